@@ -1,0 +1,1 @@
+"""From tables to designs: blocks, outcomes, categories, splines and gaps."""

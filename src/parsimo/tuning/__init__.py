@@ -1,0 +1,1 @@
+"""Folds, cross-validated paths and the parallel map."""
