@@ -1,0 +1,75 @@
+"""What makes a task behave alike wherever it runs: one BLAS thread, and its warnings kept."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+# Thread limits and warning hooks belong to the process, and a worker may run tasks on several
+# threads: the first thread in sets them and the last one out restores them.
+_lock = threading.Lock()
+_settings = ExitStack()
+_n_inside = 0
+_task = threading.local()
+
+
+class Outcome(NamedTuple):
+    """A task's return value, with the category and text of each warning that it raised."""
+
+    value: Any
+    warnings: list[tuple[type[Warning], str]]
+
+
+def inside_task() -> bool:
+    """Tell whether this thread is running a task."""
+    return getattr(_task, "warnings", None) is not None
+
+
+def run_task(function: Callable[..., Any], task: Any, *shared: Any) -> Outcome:
+    """Call ``function(task, *shared)`` in isolation."""
+    with isolated():
+        _task.warnings = []
+        try:
+            return Outcome(function(task, *shared), _task.warnings)
+        finally:
+            _task.warnings = None
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Hold BLAS to one thread, and route each warning to the task that raised it."""
+    global _n_inside
+    with _lock:
+        if _n_inside == 0:
+            _settings.enter_context(_thread_pools().limit(limits=1))
+            _settings.enter_context(warnings.catch_warnings(action="always"))
+            warnings.showwarning = _recorder(warnings.showwarning)
+        _n_inside += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _n_inside -= 1
+            if _n_inside == 0:
+                _settings.close()
+
+
+def _recorder(show: Callable[..., None]) -> Callable[..., None]:
+    def record(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if inside_task():
+            _task.warnings.append((category, str(message)))
+        else:
+            show(message, category, *place)
+
+    return record
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
+
+    return ThreadpoolController()
