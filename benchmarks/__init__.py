@@ -1,0 +1,1 @@
+"""Studies of speed and statistical quality. Run them from the checkout with `python -m`."""
