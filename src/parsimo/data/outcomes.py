@@ -140,7 +140,8 @@ def check_trial(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
         return checked
     received = _chances(y["propensity"], len(y))
     _refuse_impossible_arm(received)
-    return _record(**{name: checked[name] for name in checked.dtype.names}, propensity=received)
+    parts = {name: checked[name] for name in checked.dtype.names or ()}
+    return _record(**parts, propensity=received)
 
 
 def _record(**fields: NDArray) -> NDArray[np.void]:
