@@ -1,0 +1,96 @@
+"""What the five estimators share."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from parsimo.models.summary import Summary
+from parsimo.tuning.folds import Folds, Strata, make_folds
+
+
+class SparseModel(BaseEstimator, ABC):
+    """The base of parsimo's estimators.
+
+    Attributes
+    ----------
+    selected_ : ndarray
+        The input columns in use: names, or positions for an array.
+    notes_ : list of str
+        What was set aside, imputed or lowered, in plain sentences.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+    """
+
+    # The module of this name in assess/ and in reporting/ evaluates and describes the model.
+    _job: ClassVar[str]
+    # Where scikit-learn routes metadata, a pipeline or search passes `groups` on without being asked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    cv: Any
+    random_state: Any
+    selected_: np.ndarray
+    notes_: list[str]
+
+    def summary(self) -> Summary:
+        """Say what was selected, in the input's units, and what was used, set aside or imputed."""
+        check_is_fitted(self)
+        count = len(self.selected_)
+        title = f"{type(self).__name__}: {count:,} feature{'s' * (count != 1)} selected"
+        return Summary(
+            title, self._facts(), self._selected_table(), list(self.notes_), self._further_tables()
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `parsimo.load` reads back."""
+        check_is_fitted(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "selected_")
+
+    # What a model supplies.
+
+    @abstractmethod
+    def _facts(self) -> dict[str, str]:
+        """Return the summary's heading lines: samples, outcome counts and tuned settings."""
+
+    @abstractmethod
+    def _selected_table(self) -> pd.DataFrame:
+        """Return the selected features, the most important first; ``feature`` is column one."""
+
+    def _further_tables(self) -> dict[str, pd.DataFrame]:
+        """Return the summary's other tables under their titles."""
+        return {}
+
+    def _strata(self, y: Any) -> Strata | None:
+        """Say what the folds of a user's ``y`` must balance. Works before ``fit``."""
+        return None
+
+    def _frozen(self) -> Self:
+        """Return an unfitted copy that keeps this fit's tuning, and so is cheap on resamples."""
+        return clone(self)
+
+    # What a model's `fit` calls.
+
+    def _make_folds(
+        self, n_samples: int, strata: Strata | None = None, groups: ArrayLike | None = None
+    ) -> Folds:
+        """Split by the model's ``cv`` and ``random_state``, and keep the notes."""
+        folds = make_folds(
+            self.cv, n_samples, strata=strata, groups=groups, random_state=self.random_state
+        )
+        self.notes_.extend(note for note in folds.notes if note not in self.notes_)
+        return folds
+
+    def _select(self, positions: ArrayLike) -> None:
+        """Set ``selected_`` from column positions, which marks the model as fitted."""
+        positions = np.asarray(positions, dtype=int)
+        names = getattr(self, "feature_names_in_", None)
+        self.selected_ = positions if names is None else names[positions]
