@@ -8,6 +8,7 @@ from parsimo._version import __version__ as __version__
 # Names load on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
     "ConcaveRegression": "models.concave",
+    "Genotypes": "data.genotypes",
     "InputError": "errors",
     "IntegrativeLDA": "models.lda",
     "MultiTaskSCCA": "models.scca",
@@ -20,6 +21,7 @@ _HOMES = {
     "join_blocks": "data.blocks",
     "load": "io.models",
     "minimize_concave": "engine.exact",
+    "read_plink": "io.plink",
     "read_table": "io.tables",
     "report": "reporting.page",
     "stability": "assess.selection",
