@@ -1,0 +1,4 @@
+"""The solver of multi-task sparse canonical correlation analysis.
+
+Weights are held as (tasks, features), and refer to columns standardised within each task.
+"""
