@@ -10,7 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from parsimo.data.table import Table, align, as_table
+from parsimo.errors import InputError
 from parsimo.models.summary import Summary
+from parsimo.storage import save_model
 from parsimo.tuning.folds import Folds, Strata, make_folds
 
 
@@ -31,7 +34,7 @@ class SparseModel(BaseEstimator, ABC):
 
     # The module of this name in assess/ and in reporting/ evaluates and describes the model.
     _job: ClassVar[str]
-    # Where scikit-learn routes metadata, a pipeline or search passes `groups` on without being asked.
+    # Where scikit-learn routes metadata, a pipeline or search passes `groups` on unasked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     cv: Any
@@ -51,6 +54,7 @@ class SparseModel(BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `parsimo.load` reads back."""
         check_is_fitted(self)
+        save_model(self, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "selected_")
@@ -79,6 +83,26 @@ class SparseModel(BaseEstimator, ABC):
 
     # What a model's `fit` calls.
 
+    def _read_training(self, X: Any) -> Table:
+        """Forget any earlier fit, and note the columns of ``X``."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        table = as_table(X)
+        self.notes_ = []
+        self.n_features_in_ = table.shape[1]
+        if table.names is not None:
+            self.feature_names_in_ = table.names
+        return table
+
+    def _read_new(
+        self, X: Any, needed: ArrayLike | None = None, *, only_needed: bool = False
+    ) -> Table:
+        """Return the training columns of new data, by name. Only ``needed`` ones must be there."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        owner = type(self).__name__
+        return align(X, names, self.n_features_in_, needed, owner=owner, only_needed=only_needed)
+
     def _make_folds(
         self, n_samples: int, strata: Strata | None = None, groups: ArrayLike | None = None
     ) -> Folds:
@@ -94,3 +118,28 @@ class SparseModel(BaseEstimator, ABC):
         positions = np.asarray(positions, dtype=int)
         names = getattr(self, "feature_names_in_", None)
         self.selected_ = positions if names is None else names[positions]
+
+
+def in_order_of(X: Any, values: Any, name: str = "y") -> Any:
+    """Put a pandas ``y`` or ``groups`` in the row order of ``X``, if both are indexed by id.
+
+    Without ids on both sides, rows are paired by position, as in scikit-learn. Where either
+    pairing could be meant, as when one side is a shuffle of the other's row numbers, it refuses.
+    """
+    ids = getattr(X, "index", None)
+    if not isinstance(ids, pd.Index) or not isinstance(values, pd.Series | pd.DataFrame):
+        return values
+    if len(ids) != len(values) or ids.equals(values.index):
+        return values
+    numbered = [index.equals(pd.RangeIndex(len(index))) for index in (ids, values.index)]
+    known = ids.isin(values.index)
+    if known.all() and ids.is_unique and not any(numbered):
+        return values.loc[ids]
+    if any(numbered) and not known.all():
+        return values
+    row = int(np.argmax(ids.to_numpy() != values.index.to_numpy()))
+    raise InputError(
+        f"X and {name} are indexed differently: row {row} is {ids[row]!r} in X but "
+        f"{values.index[row]!r} in {name}. To pair rows by id pass {name}.loc[X.index], and to "
+        f"pair them by position give both the same index."
+    )
