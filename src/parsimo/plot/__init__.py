@@ -1,0 +1,17 @@
+"""Plots of models and their evaluation. Each takes ``ax`` and returns the axes it drew on."""
+
+from parsimo.plot.classify import calibration, confusion, roc, scores
+from parsimo.plot.common import comparison, markers, stability
+from parsimo.plot.paths import path, tuning
+
+__all__ = [
+    "calibration",
+    "comparison",
+    "confusion",
+    "markers",
+    "path",
+    "roc",
+    "scores",
+    "stability",
+    "tuning",
+]

@@ -1,0 +1,102 @@
+"""The report of `IntegrativeLDA`."""
+
+from functools import partial
+
+from parsimo import plot
+from parsimo.assess.classify import LARGEST_CLASS, MAJORITY_VOTE
+from parsimo.assess.result import Evaluation
+from parsimo.data.names import count
+from parsimo.reporting.story import Exhibit, Figure, Story, Table
+
+_NAMED_BLOCKS = 6
+
+
+class ClassifyStory(Story):
+    """Tells how well the classes can be told apart, and whether joining the blocks helped."""
+
+    question = "Which markers tell the classes apart?"
+    citations = (
+        "Li Q, Li L (2018). Integrative linear discriminant analysis with guaranteed error rate "
+        "improvement. Biometrika 105, 917-930.",
+    )
+
+    def phrase(self, baseline: str) -> str:
+        return "always guessing the largest class" if baseline == LARGEST_CLASS else baseline
+
+    def verdict(self, result: Evaluation) -> list[str]:
+        sentences = super().verdict(result)
+        if result.reference is None:
+            return sentences
+        if not result.beats_baseline and result.metrics.loc["auc", "lower"] > 0.5:
+            sentences.append(
+                f"Its probabilities do rank the samples better than chance, with an AUC of "
+                f"{result.describe('auc')}."
+            )
+        blocks = result.baselines.drop([LARGEST_CLASS, MAJORITY_VOTE], errors="ignore")
+        if len(blocks) and result.beats_baseline:
+            best = blocks["score"].idxmax()
+            standing = {1: "better than", 0: "not clearly different from", -1: "worse than"}
+            sentences.append(
+                f"Joining the blocks is {standing[result.standing(best)]} using the best of them, "
+                f"{best} ({result.metric.text(blocks.loc[best, 'score'])})."
+            )
+        return sentences
+
+    def findings(self) -> list[str]:
+        sentences = super().findings()
+        blocks = self.model.block_shares_
+        if not 1 < len(blocks) <= _NAMED_BLOCKS or not len(self.model.selected_):
+            return sentences
+        *first, last = (
+            f"{f'{n:,}' if n else 'none'} from {block}"
+            for block, n in zip(blocks["block"], blocks["n_selected"], strict=True)
+        )
+        return [f"{sentences[0].removesuffix('.')}: {', '.join(first)} and {last}."]
+
+    def performance(self, result: Evaluation) -> list[Exhibit]:
+        by_class = result.details["classes"].map("{:.1%}".format, na_action="ignore")
+        repeats = " Counts are means over the repeats." if result.repeats > 1 else ""
+        return [
+            *super().performance(result),
+            Figure(
+                "Confusion table",
+                f"Held-out samples by true and predicted class. The diagonal is right.{repeats}",
+                partial(plot.confusion, result),
+            ),
+            Figure(
+                "Scores",
+                "Each point is a sample, scored by a model that had not seen it.",
+                partial(plot.scores, result),
+            ),
+            Figure(
+                "ROC",
+                "How well a class's probability sets it apart from the rest. The diagonal is "
+                "chance.",
+                partial(plot.roc, result),
+            ),
+            Figure(
+                "Calibration",
+                "Near the diagonal, the probabilities can be taken at face value. Bars are 95% "
+                "intervals, and are long where a range holds few samples.",
+                partial(plot.calibration, result),
+            ),
+            Table(
+                "By class",
+                "Sensitivity is the share of a class that is found, and specificity the share of "
+                "the others that is kept out of it. Precision is the share of calls that are "
+                "right, and holds only where the classes are as common as here.",
+                by_class.rename_axis("class").reset_index(),
+            ),
+        ]
+
+    def methods(self) -> str:
+        model = self.model
+        blocks = count(len(model.block_shares_), "block")
+        return (
+            f"{len(model.classes_)} classes were separated by integrative linear discriminant "
+            f"analysis (Li and Li, 2018) of {count(model.n_features_in_, 'feature')} in {blocks}, "
+            "with a sparse group penalty that selects features within and across blocks."
+        )
+
+
+STORY = ClassifyStory
