@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from parsimo.data.names import examples
+from parsimo.engine.scca import MISSING
 from parsimo.errors import InputError
 
-MISSING = -127
 _UNSEEN_ALLELES = ("0", ".")  # PLINK's codes for the allele that nobody in the file carries.
 
 Positions = NDArray[np.intp]
@@ -102,7 +103,12 @@ class Genotypes:
         return view
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[np.floating]:
-        return calls_to_floats(self.read()).astype(dtype or np.float32, copy=False)
+        return as_floats(self.read()).astype(dtype or np.float32, copy=False)
+
+    @property
+    def loc(self) -> "_ById":
+        """Choose people by id, as in ``genotypes.loc[phenotypes.index]``."""
+        return _ById(self)
 
     def with_index(self, index: ArrayLike) -> Self:
         """Return the same view under other ids, one for each person."""
@@ -114,13 +120,15 @@ class Genotypes:
         """Return the calls of some variants, chosen by position, with -127 where missing."""
         chosen = self._columns[columns]
         if isinstance(self._calls, np.ndarray):
-            return np.asarray(self._calls.T[chosen]).take(self._rows, axis=1).T
+            calls = np.asarray(self._calls.T[chosen])
+            everyone = np.array_equal(self._rows, np.arange(calls.shape[1]))
+            return (calls if everyone else calls.take(self._rows, axis=1)).T
         return self._calls.read(self._rows, chosen)
 
     def to_frame(self, names: ArrayLike | None = None) -> pd.DataFrame:
         """Return the named variants, or all, as float32 with NaN for a missing call."""
         columns = slice(None) if names is None else self._locate(pd.Index(names))
-        values = calls_to_floats(self.read(columns))
+        values = as_floats(self.read(columns))
         return pd.DataFrame(values, index=self.index, columns=self.columns[columns], copy=False)
 
     def read_like(self, variants: pd.DataFrame) -> NDArray[np.int8]:
@@ -143,17 +151,48 @@ class Genotypes:
         absent = names[columns < 0]
         if len(absent):
             raise InputError(
-                f"The genotypes lack {len(absent)} of the {len(names)} variants needed, such as "
-                f"{', '.join(map(repr, absent[:5]))}. Supply a file that has them by these names."
+                f"The genotypes lack {len(absent)} of the {len(names)} variants needed: "
+                f"{examples(absent)}. Supply a file that has them by these names."
             )
         return columns
 
 
-def calls_to_floats(calls: NDArray[np.int8]) -> NDArray[np.float32]:
-    """Return the calls as float32, with NaN where one is missing."""
-    values = calls.astype(np.float32)
-    values[calls == MISSING] = np.nan
-    return values
+class _ById:
+    def __init__(self, genotypes: Genotypes) -> None:
+        self._genotypes = genotypes
+
+    def __getitem__(self, ids: ArrayLike) -> Genotypes:
+        wanted = pd.Index(ids)
+        rows = self._genotypes.index.get_indexer(wanted)
+        if (rows < 0).any():
+            raise InputError(
+                f"There are no genotypes for {examples(wanted[rows < 0])}. Their ids look like "
+                f"{examples(self._genotypes.index, 3)}."
+            )
+        return self._genotypes[rows]
+
+
+def as_floats(values: NDArray[Any]) -> NDArray[np.floating]:
+    """Return int8 calls as float32 with NaN where one is missing, and floats as they are."""
+    if values.dtype != np.int8:
+        return values
+    floats = values.astype(np.float32)
+    floats[values == MISSING] = np.nan
+    return floats
+
+
+def is_autosome(chromosomes: pd.Series) -> NDArray[np.bool_]:
+    """Tell which variants are on a numbered chromosome other than PLINK's 0 (unplaced).
+
+    The codes 23 to 26 count as X, Y, XY and MT, as in humans, unless X or a higher number occurs.
+    """
+    codes, names = pd.factorize(chromosomes)
+    bare = pd.Series(names.astype(str)).str.upper().str.removeprefix("CHR")
+    numbers = pd.to_numeric(bare, errors="coerce")
+    other = bare.isin(["0", "X", "Y", "XY", "M", "MT", "W", "Z", "PAR1", "PAR2"])
+    if not (numbers.max() > 26 or bare.isin(["X", "Z"]).any()):
+        other |= numbers >= 23
+    return np.asarray(~other.to_numpy()[codes])
 
 
 def _swapped_alleles(wanted: pd.DataFrame, found: pd.DataFrame) -> NDArray[np.bool_]:

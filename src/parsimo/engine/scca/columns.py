@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from parsimo.engine.jit import kernel
+from parsimo.engine.scca import MISSING
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
-MISSING_CALL = -127
 _CHUNK_CELLS = 2**19
 
 
@@ -70,7 +70,7 @@ def standardize(
 ) -> Standardized:
     """Standardise a block on some rows, whose weights are ``roots**2`` and sum to 1."""
     values, moments = np.empty((len(block), len(rows)), dtype), np.empty((2, len(block)))
-    missing = float(MISSING_CALL) if block.dtype == np.int8 else math.nan
+    missing = float(MISSING) if block.dtype == np.int8 else math.nan
     gaps = _standardize(
         block, rows.view(np.uintp), roots, missing, np.empty(len(rows)), values, moments
     )
