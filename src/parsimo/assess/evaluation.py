@@ -16,6 +16,7 @@ from parsimo.assess.wrappers import (
     copy_for_rows,
     fit_steps,
     fit_with_groups,
+    map_fits,
     strata_of,
     take_rows,
     transform,
@@ -24,7 +25,6 @@ from parsimo.assess.wrappers import (
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.errors import InputError
 from parsimo.tuning.folds import Fold, Folds, group_codes, make_folds
-from parsimo.tuning.parallel import parallel_map
 
 _COMPARISON = ["score", "lower", "upper", "difference", "difference_lower", "difference_upper"]
 
@@ -93,9 +93,8 @@ def evaluate(
 
     names = [None, *(assessment.baselines() if baselines else ())]
     tasks = [(name, fold) for name in names for fold in folds]
-    shared = (assessment, estimator, X, y, groups)
-    n_jobs = getattr(model, "n_jobs", None) if n_jobs is None else n_jobs
-    outputs = parallel_map(_hold_out, tasks, *shared, n_jobs=n_jobs, label="Held-out evaluation")
+    shared = (estimator, assessment, X, y, groups)
+    outputs = map_fits(_hold_out, tasks, *shared, n_jobs=n_jobs, label="Held-out evaluation")
 
     predictions, *others = (
         _pool([columns for columns, _ in outputs[start : start + len(folds)]], observed, folds)
@@ -131,8 +130,8 @@ def evaluate(
 
 def _hold_out(
     task: tuple[str | None, Fold],
-    assessment: Assessment,
     estimator: Any,
+    assessment: Assessment,
     X: Any,
     y: Any,
     groups: np.ndarray | None,

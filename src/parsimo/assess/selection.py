@@ -15,6 +15,7 @@ from parsimo.assess.wrappers import (
     checked_data,
     copy_for_rows,
     fit_with_groups,
+    map_fits,
     rewrap,
     strata_of,
     take_rows,
@@ -23,7 +24,6 @@ from parsimo.assess.wrappers import (
 )
 from parsimo.errors import InputError
 from parsimo.tuning.folds import make_folds
-from parsimo.tuning.parallel import parallel_map
 
 # The frequency from which the report and the plot call a feature stable.
 STABLE = 0.8
@@ -93,11 +93,11 @@ def stability(
         random_state=random_state,
     )
     template = clone(estimator) if retune else rewrap(fitted, _frozen)
-    outputs = parallel_map(
+    outputs = map_fits(
         _select_in_half,
         [train for train, _ in halves],
-        *(assessment, template, reference, X, y, groups),
-        n_jobs=getattr(reference, "n_jobs", None) if n_jobs is None else n_jobs,
+        *(template, assessment, reference, X, y, groups),
+        n_jobs=n_jobs,
         label="Stability",
     )
     draws = [output for output in outputs if not isinstance(output, str)]
@@ -135,8 +135,8 @@ def _frozen(model: Any) -> Any:
 
 def _select_in_half(
     rows: np.ndarray,
-    assessment: Assessment | None,
     template: Any,
+    assessment: Assessment | None,
     reference: Any,
     X: Any,
     y: Any,

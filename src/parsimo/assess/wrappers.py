@@ -1,13 +1,14 @@
 """Estimators inside a pipeline or a search, and subsets of any kind of table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -15,8 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 from parsimo.data.genotypes import Genotypes
 from parsimo.data.table import as_frame, as_table
 from parsimo.errors import InputError
-from parsimo.models.base import in_order_of
+from parsimo.models.base import SparseModel, in_order_of
 from parsimo.tuning.folds import Strata, group_codes, make_folds, restrict_cv
+from parsimo.tuning.parallel import parallel_map
 
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
@@ -60,6 +62,33 @@ def fit_with_groups(estimator: Any, X: Any, y: Any, groups: np.ndarray | None) -
         return estimator.fit(X, y)
     with config_context(enable_metadata_routing=True):
         return estimator.fit(X, y, groups=groups)
+
+
+def map_fits(
+    function: Callable[..., Any],
+    tasks: list[Any],
+    estimator: Any,
+    *shared: Any,
+    n_jobs: int | None,
+    label: str,
+) -> list[Any]:
+    """Map ``function(task, estimator, *shared)`` in parallel, under scikit-learn's settings."""
+    parts = [estimator, *estimator.get_params().values()]
+    return parallel_map(
+        partial(_configured, get_config(), function),
+        tasks,
+        estimator,
+        *shared,
+        n_jobs=getattr(unwrap(estimator)[1], "n_jobs", None) if n_jobs is None else n_jobs,
+        label=label,
+        # Other libraries' solvers may share one random generator between threads.
+        thread_safe=all(isinstance(part, SparseModel) for part in parts if hasattr(part, "fit")),
+    )
+
+
+def _configured(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    with config_context(**config):
+        return function(*arguments)
 
 
 def fit_steps(steps: list[Any], X: Any, y: Any) -> tuple[list[Any], Any]:

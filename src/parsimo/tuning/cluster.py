@@ -1,13 +1,28 @@
 """Running the parallel map on a Dask cluster."""
 
-from collections.abc import Iterator
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import joblib
 
 from parsimo.errors import InputError
+from parsimo.tuning.isolation import Outcome, run_task
 
 _CONNECT_SECONDS = 3
+_WORKER_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Work:
+    """A map's function and data, in a form that Dask does not search for keys or tasks."""
+
+    function: Callable[..., Any]
+    tasks: list[Any]
+    shared: tuple[Any, ...]
 
 
 @contextmanager
@@ -33,4 +48,50 @@ def cluster(address: str | None) -> Iterator[None]:
             "`dask scheduler` prints, such as tcp://HOST:8786, or leave it out to run locally."
         ) from error
     with client, joblib.parallel_config(backend="dask", client=client):
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address} has had no worker for {_WORKER_SECONDS} "
+                f"seconds. Start one with `dask worker {address}`."
+            ) from error
         yield
+
+
+def run_on_cluster(
+    backend: Any, function: Callable[..., Any], tasks: list[Any], shared: tuple[Any, ...]
+) -> Iterator[Outcome]:
+    """Yield the tasks' outcomes in order, from the client of joblib's Dask backend.
+
+    joblib itself would scatter the data, and scattered data die with their worker. Here they are
+    the result of a task, which the scheduler can run again; each worker fetches them once.
+    """
+    import cloudpickle
+
+    client, options = backend.client, {**backend.submit_kwargs, "pure": False}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        work = client.submit(
+            pickle.loads, cloudpickle.dumps(_Work(function, tasks, shared)), **options
+        )
+    futures = client.map(_run_one, range(len(tasks)), work=work, **options)
+    try:
+        for future in futures:
+            yield future.result()
+    finally:
+        client.cancel([work, *futures])
+
+
+def on_worker() -> bool:
+    """Tell whether this thread is running a Dask task, as inside a search on the cluster."""
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
+
+
+def _run_one(position: int, work: _Work) -> Outcome:
+    return run_task(work.function, work.tasks[position], *work.shared)

@@ -1,7 +1,9 @@
 """The one parallel map. Its results do not depend on ``n_jobs`` or on the joblib backend."""
 
+import math
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,7 +18,11 @@ Progress = Callable[[str, int, int], None]
 
 # About what a worker process takes to start, import the package and load its kernels.
 _STARTUP_SECONDS = 2.0
+# What it takes to hand work to running ones, and how long joblib keeps them when idle.
+_HANDOVER_SECONDS = 0.3
+_IDLE_SECONDS = 300.0
 
+_last_used: dict[int, float] = {}
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
@@ -36,6 +42,7 @@ def parallel_map(
     *shared: Any,
     n_jobs: int | None = None,
     label: str | None = None,
+    thread_safe: bool = True,
 ) -> list[Result]:
     """Return ``[function(task, *shared) for task in tasks]``, in parallel where that gains.
 
@@ -55,6 +62,9 @@ def parallel_map(
         every core.
     label : str, optional
         What a progress display calls this work. Without it, none is shown.
+    thread_safe : bool, default=True
+        Whether tasks may run side by side in this process. Pass False if they call code that
+        keeps global state, as some other libraries' estimators do.
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
@@ -67,7 +77,7 @@ def parallel_map(
     with isolated():
         if show and label:
             show(label, 0, len(pending))
-        for outcome in _outcomes(function, pending, shared, n_jobs):
+        for outcome in _outcomes(function, pending, shared, n_jobs, thread_safe):
             outcomes.append(outcome)
             if show and label:
                 show(label, len(outcomes), len(pending))
@@ -77,17 +87,47 @@ def parallel_map(
 
 
 def _outcomes(
-    function: Callable[..., Any], tasks: list[Any], shared: tuple[Any, ...], n_jobs: int | None
+    function: Callable[..., Any],
+    tasks: list[Any],
+    shared: tuple[Any, ...],
+    n_jobs: int | None,
+    thread_safe: bool,
 ) -> Iterator[Outcome]:
+    """Start on threads, which cost nothing, and move to processes if that would finish sooner."""
     import joblib
 
-    n_workers = joblib.effective_n_jobs(n_jobs)
-    started = time.perf_counter()
-    for done, task in enumerate(tasks):
-        left = len(tasks) - done
-        remaining = (time.perf_counter() - started) / max(done, 1) * left
-        if remaining * (1 - 1 / min(n_workers, left)) > _STARTUP_SECONDS:
-            calls = (joblib.delayed(run_task)(function, task, *shared) for task in tasks[done:])
-            yield from joblib.Parallel(n_jobs, return_as="generator")(calls)
-            return
-        yield run_task(function, task, *shared)
+    from parsimo.tuning.cluster import on_worker, run_on_cluster
+
+    backend, configured = joblib.parallel.get_active_backend()
+    is_dask = hasattr(backend, "client")
+    if is_dask and n_jobs != 1 and not on_worker():
+        yield from run_on_cluster(backend, function, tasks, shared)
+        return
+    n_workers = 1 if is_dask else joblib.effective_n_jobs(n_jobs or configured or 1)
+    if min(n_workers, len(tasks)) <= 1:
+        yield from (run_task(function, task, *shared) for task in tasks)
+        return
+
+    calls = deque(joblib.delayed(run_task)(function, task, *shared) for task in tasks)
+    n_threads = n_workers if thread_safe else 1
+    options = {"return_as": "generator", "batch_size": 1, "pre_dispatch": "n_jobs"}
+    early_calls = _until_processes_pay(calls, n_threads, min(n_workers, joblib.cpu_count()))
+    yield from joblib.Parallel(n_threads, prefer="threads", **options)(early_calls)
+    if calls:
+        yield from joblib.Parallel(n_workers, return_as="generator")(calls)
+        _last_used[n_workers] = time.monotonic()
+
+
+def _until_processes_pay(calls: deque[Any], n_threads: int, n_cores: int) -> Iterator[Any]:
+    """Hand out calls while the cores that threads leave idle would not repay starting processes."""
+    started, cpu_started, n_calls = time.monotonic(), time.process_time(), len(calls)
+    are_running = started - _last_used.get(n_cores, -math.inf) < _IDLE_SECONDS
+    startup = _HANDOVER_SECONDS if are_running else _STARTUP_SECONDS
+    while calls:
+        n_done, elapsed = n_calls - len(calls) - n_threads + 1, time.monotonic() - started
+        if n_done > 0 and elapsed > _HANDOVER_SECONDS:
+            busy = (time.process_time() - cpu_started) / elapsed
+            remaining = elapsed / n_done * len(calls)
+            if remaining * (1 - busy / min(n_cores, len(calls))) > startup:
+                return
+        yield calls.popleft()
