@@ -2,6 +2,7 @@ import os
 import threading
 import time
 import warnings
+from contextlib import nullcontext
 
 import joblib
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.tuning import parallel
+from parsimo.tuning.isolation import muted
 from parsimo.tuning.parallel import parallel_map, progress_to
 
 
@@ -20,16 +22,33 @@ def blas_threads():
 @pytest.mark.parametrize("backend", ["sequential", "threading", "loky"])
 def test_every_backend_gives_the_loop_s_values_and_each_warning_once(backend):
     def task(seed, X):
-        warnings.warn(f"odd is {seed % 2}", ParsimoWarning, stacklevel=1)
+        warnings.warn(f"{seed} is {'odd' if seed % 2 else 'even'}.", ParsimoWarning, stacklevel=1)
         return X @ np.random.default_rng(seed).normal(size=X.shape[1])
 
     X = np.random.default_rng(0).normal(size=(30, 20))
     with joblib.parallel_config(backend=backend), pytest.warns(ParsimoWarning) as caught:
-        values = parallel_map(task, range(6), X, n_jobs=2)
+        values = parallel_map(task, range(6), X, n_jobs=2, label="Draws")
 
     expected = [X @ np.random.default_rng(seed).normal(size=20) for seed in range(6)]
     np.testing.assert_array_equal(values, expected)
-    assert [str(warning.message) for warning in caught] == ["odd is 0", "odd is 1"]
+    assert [str(warning.message) for warning in caught] == [
+        "0 is even. (Draws: 3 of 6 fits.)",
+        "1 is odd. (Draws: 3 of 6 fits.)",
+    ]
+
+
+def test_muting_one_task_leaves_the_other_thread_s_warning():
+    barrier = threading.Barrier(2, timeout=60)
+
+    def task(quiet):
+        with muted() if quiet else nullcontext():
+            barrier.wait()
+            warnings.warn(f"quiet: {quiet}", ParsimoWarning, stacklevel=1)
+            barrier.wait()
+
+    with pytest.warns(ParsimoWarning) as caught:
+        parallel_map(task, [True, False], n_jobs=2)
+    assert [str(warning.message) for warning in caught] == ["quiet: False"]
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -122,7 +122,7 @@ class Classification(Assessment):
                 stacklevel=2,
             )
             return abstention
-        measured = ~np.asarray(pd.isna(alone.X_test)).all(axis=1)
+        measured = pd.DataFrame(alone.X_test).notna().any(axis=1).to_numpy()
         return {**self.predict(model, alone), "measured": measured}
 
     def _members(self, columns: Columns) -> np.ndarray:

@@ -122,7 +122,7 @@ def calibration(result: Evaluation, *, bins: int = 5, ax: Axes | None = None) ->
         limits = np.array([wilson(*pair, 1.96) for pair in zip(observed, sizes, strict=True)])
         colour = style.colour(position)
         ax.vlines(predicted, *limits.T, color=colour, linewidth=1, alpha=0.35)
-        look = {"marker": style.marker(position), "markeredgecolor": "white", "markersize": 6}
+        look: dict[str, Any] = {"marker": style.marker(position), "markeredgecolor": "white"}
         lines += ax.plot(predicted, observed, color=colour, linewidth=1.2, **look)
     style.legend(ax, lines, list(classes[shown]))
     return ax

@@ -70,8 +70,8 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[Any], **options
     texts = [literal(label, 40) for label in labels]
     if "loc" not in options:
         per_row = max(1, 46 // (max(map(len, texts), default=0) + 5))
-        options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": per_row} | options
-    options = {"frameon": False, "fontsize": "small", "borderaxespad": 0.2} | options
+        options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": per_row, **options}
+    options = {"frameon": False, "fontsize": "small", "borderaxespad": 0.2, **options}
     # Labels are set afterwards, as matplotlib drops one that starts with an underscore.
     box = ax.legend(handles, ["-"] * len(texts), columnspacing=1.2, handletextpad=0.5, **options)
     for entry, text in zip(box.get_texts(), texts, strict=True):

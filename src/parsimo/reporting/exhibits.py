@@ -91,6 +91,6 @@ def _cell(value: Any) -> str:
         return ""
     if not isinstance(value, float | np.floating):
         return str(value)
-    if value == 0 or 100 <= abs(value) < 1e9:
+    if value == 0 or 100 <= abs(float(value)) < 1e9:
         return f"{value:z,.0f}"
     return f"{value:#.3g}"

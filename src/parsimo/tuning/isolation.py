@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
+from parsimo.errors import ParsimoWarning
+
 # Thread limits and warning hooks belong to the process, and a worker may run tasks on several
 # threads: the first thread in sets them and the last one out restores them.
 _lock = threading.Lock()
@@ -37,6 +39,22 @@ def run_task(function: Callable[..., Any], task: Any, *shared: Any) -> Outcome:
             return Outcome(function(task, *shared), _task.warnings)
         finally:
             _task.warnings = None
+
+
+@contextmanager
+def muted(category: type[Warning] = ParsimoWarning) -> Iterator[None]:
+    """Drop a block's warnings of one kind. Unlike ``catch_warnings``, it is safe in a task."""
+    if not inside_task():
+        with warnings.catch_warnings(action="ignore", category=category):
+            yield
+        return
+    start = len(_task.warnings)
+    try:
+        yield
+    finally:
+        _task.warnings[start:] = [
+            w for w in _task.warnings[start:] if not issubclass(w[0], category)
+        ]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The one parallel map. Its results do not depend on ``n_jobs`` or on the joblib backend."""
 
 import math
+import re
 import time
 import warnings
 from collections import deque
@@ -81,9 +82,20 @@ def parallel_map(
             outcomes.append(outcome)
             if show and label:
                 show(label, len(outcomes), len(pending))
-    for category, text in dict.fromkeys(w for outcome in outcomes for w in outcome.warnings):
-        warnings.warn(text, category, stacklevel=2)
+    _warn_again(outcomes, label)
     return [outcome.value for outcome in outcomes]
+
+
+def _warn_again(outcomes: list[Outcome], label: str | None) -> None:
+    """Raise the first of each set of warnings that differ only in their figures."""
+    alike: dict[tuple[type[Warning], str], dict[int, str]] = {}
+    for position, outcome in enumerate(outcomes):
+        for category, text in outcome.warnings:
+            kind = (category, re.sub(r"(?<!\S)\d[\d.,]*", "", text))
+            alike.setdefault(kind, {}).setdefault(position, text)
+    for (category, _), texts in alike.items():
+        where = f" ({label}: {len(texts)} of {len(outcomes)} fits.)" if label else ""
+        warnings.warn(next(iter(texts.values())) + where, category, stacklevel=3)
 
 
 def _outcomes(
