@@ -82,7 +82,7 @@ def test_frames_come_back_with_their_types(tmp_path):
         },
         index=pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["id", "visit"]),
     )
-    frames = [frame, frame.iloc[:0], frame[["number"]], pd.DataFrame(index=range(2))]
+    frames = [frame, frame.droplevel(1).iloc[:0], frame[["number"]], pd.DataFrame(index=range(2))]
     *back, series = load(save([*frames, frame["grade"]], tmp_path / "m")).value_
     for got, wanted in zip(back, frames, strict=True):
         pd.testing.assert_frame_equal(got, wanted)

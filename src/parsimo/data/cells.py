@@ -47,7 +47,7 @@ def variant_spellings(labels: Iterable[Any]) -> list[list[Any]]:
     """The sets of distinct labels that differ only in spaces or letter case."""
     by_form: dict[str, list[Any]] = {}
     for label in labels:
-        by_form.setdefault(fold(label), []).append(label)
+        by_form.setdefault(fold(label).removesuffix("."), []).append(label)
     alike = [spellings for spellings in by_form.values() if len(spellings) > 1]
     return [spellings for spellings in alike if not _are_genotypes(spellings)]
 

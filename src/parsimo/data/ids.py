@@ -39,13 +39,19 @@ def id_text(ids: Any) -> pd.Index:
     return pd.Index([as_text(value) for value in ids.tolist()], dtype=object, name=ids.name)
 
 
-def reduce_ids(ids: pd.Index, form: IdForm) -> pd.Index:
-    """Reduce ids to a common form: see ``read_table``."""
+def reduce_ids(ids: pd.Index, form: IdForm, strict: bool = True) -> pd.Index:
+    """Reduce ids to a common form: see ``read_table``. If ``strict``, each must have that form."""
     text = id_text(ids)
-    if form is None:
+    if form is None or form == "exact":
         return text
     reduce = form if callable(form) else _reducer(str(form))
-    return pd.Index([reduce(value) for value in text], dtype=object, name=ids.name)
+    reduced = pd.Index([reduce(value) for value in text], dtype=object, name=ids.name)
+    if strict and (reduced == "").any():
+        raise InputError(
+            f"The id {quote(text[reduced == ''][0])} does not match the id form {form!r}. The form "
+            "is a number of leading characters, the word loose, or a regular expression."
+        )
+    return reduced
 
 
 def _loose(text: str) -> str:
@@ -65,12 +71,7 @@ def _reducer(form: str) -> Callable[[str], str]:
 
     def matched_part(text: str) -> str:
         found = pattern.search(text)
-        if found is None or not (part := found.group(min(pattern.groups, 1))):
-            raise InputError(
-                f"The id {quote(text)} does not match the id form {form!r}. The form is a number "
-                "of leading characters, the word loose, or a regular expression."
-            )
-        return _loose(part)
+        return _loose(found.group(min(pattern.groups, 1)) or "") if found else ""
 
     return matched_part
 

@@ -1,6 +1,7 @@
 """Names of columns and rows: keeping them apart, and quoting them in messages."""
 
 import difflib
+import unicodedata
 from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
@@ -31,7 +32,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 def fold(name: Any) -> str:
     """The form in which names that differ only in letter case or spacing are equal."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def suggest(name: Any, known: Collection[Any]) -> str:

@@ -1,0 +1,155 @@
+"""From the bytes of a text table to records: one string for each row, with one separator."""
+
+import bz2
+import csv
+import gzip
+import lzma
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
+
+from parsimo.errors import InputError
+from parsimo.io.sheet import TOO_LARGE
+from parsimo.storage.memory import require_memory
+
+#: Stands between the cells of a record. It is ASCII's own separator, which no one types.
+UNIT = "\x1f"
+COMMENT_MARKS = ("#", "!", "```", "~~~", "//", '"#')
+
+_SEPARATORS = ("\t", ";", ",", "|")
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
+_QUOTED = re.compile(r'"[^"]*"')
+_BLANK = re.compile(r'[\s,;|"]*')
+_BYTES_PER_READ = 1 << 24
+_MEMORY_PER_BYTE = 3  # The bytes, the text and its lines exist side by side.
+_MEMORY_PER_LINE = 300
+_LINES_SAMPLED = 40
+
+
+class Record(NamedTuple):
+    """A row of a text table, and the line on which it starts."""
+
+    line: int
+    text: str
+
+    @property
+    def width(self) -> int:
+        """The number of cells."""
+        return self.text.count(UNIT) + 1
+
+    @property
+    def cells(self) -> list[str]:
+        """The cells, without the spaces around them."""
+        return [cell.strip() for cell in self.text.split(UNIT)]
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, decompressed, unless it would not fit in memory."""
+    with path.open("rb") as file:
+        opener = _OPENERS.get(file.peek(3)[:3])
+        require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}", TOO_LARGE)
+        if opener is None:
+            return file.read()
+        parts: list[bytes] = []
+        with opener(file) as stream:
+            while part := stream.read(_BYTES_PER_READ):
+                parts.append(part)
+                size = sum(map(len, parts))
+                require_memory(_MEMORY_PER_BYTE * size, f"Reading {path}", TOO_LARGE)
+    return b"".join(parts)
+
+
+def decode(content: bytes, name: str) -> str:
+    """The text that the bytes spell, with ``\\n`` for every line end."""
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=20).best()
+    text = "" if match is None else str(match)
+    if match is None or text.count("\0", 0, 2000) > min(len(text), 2000) / 4:
+        raise InputError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that parsimo "
+            "knows by its suffix. Save it as CSV in UTF-8."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def split_lines(text: str, name: str) -> list[str]:
+    """The lines of a text, unless there are too many to hold."""
+    require_memory(len(text) + _MEMORY_PER_LINE * text.count("\n"), f"Reading {name}", TOO_LARGE)
+    return text.replace(UNIT, " ").split("\n")
+
+
+def spread(items: list[Any], size: int) -> list[Any]:
+    """About ``size`` of the items, evenly spaced."""
+    return items[:: max(len(items) // size, 1)]
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator under which the most lines have the same number of cells."""
+    if stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE):
+        return stated[1]
+    filled = [line for line in lines if not _BLANK.fullmatch(line)]
+    rows = [line for line in filled if not line.startswith(COMMENT_MARKS)] or filled
+    sample = [_QUOTED.sub("q", line) for line in spread(rows, _LINES_SAMPLED)]
+    if not sample:
+        return ","
+
+    def agreement(counts: list[int]) -> float:
+        usual, frequency = Counter(reversed(counts)).most_common(1)[0]
+        is_r_header = usual > 1 and counts[0] == usual - 1
+        return (frequency + is_r_header) / len(counts) if usual else 0.0
+
+    scores = {mark: agreement([line.count(mark) for line in sample]) for mark in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    # Spaces also occur inside cells, so they must do better than a mark that the header has.
+    if scores[best] < 0.5 or best not in sample[0]:
+        scores[" "] = agreement([len(line.split()) - 1 for line in sample])
+        best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else max(",;\t", key="".join(sample).count)
+
+
+def split_records(lines: list[str], separator: str, name: str) -> list[Record]:
+    """The rows that hold anything, with quotes resolved. ``lines`` is emptied, to save memory."""
+    records = []
+    numbered = _drain(lines)
+    for number, line in numbered:
+        if _BLANK.fullmatch(line):
+            continue
+        if '"' not in line or (line.count('"') % 2 and line.startswith(COMMENT_MARKS[:-1])):
+            text = _plain(line, separator)
+        else:
+            try:
+                text = _quoted(line, separator, numbered)
+            except csv.Error as error:
+                raise InputError(
+                    f"{name}, line {number}: a quotation mark opens a cell and is not closed "
+                    f"({error}). Close it or remove it."
+                ) from error
+        records.append(Record(number, text))
+    return records
+
+
+def _drain(lines: list[str]) -> Iterator[tuple[int, str]]:
+    lines.reverse()
+    return ((number + 1, lines.pop()) for number in range(len(lines)))
+
+
+def _plain(line: str, separator: str) -> str:
+    return UNIT.join(line.split()) if separator == " " else line.replace(separator, UNIT)
+
+
+def _quoted(line: str, separator: str, following: Iterator[tuple[int, str]]) -> str:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    # Mostly only the id is quoted, and the csv module need not see the numbers after it.
+    end = line.find(separator, line.rindex('"'))
+    head, tail = (line, "") if end < 0 else (line[:end], line[end:])
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    cells = next(csv.reader([head + "\n"], **dialect))
+    if cells[-1].endswith("\n"):  # The quotes are still open: the cell goes on in the next line.
+        rest = chain([line + "\n"], (text + "\n" for _, text in following))
+        return UNIT.join(next(csv.reader(rest, strict=True, **dialect)))
+    return UNIT.join([*cells, _plain(tail[1:], separator)] if tail else cells)
