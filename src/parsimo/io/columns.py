@@ -16,7 +16,9 @@ from parsimo.io.spelling import GAPS_AMONG_NUMBERS, clean, gap_spellings, to_num
 _FLAGS = {"true": True, "false": False}
 _WITH_MARKS = re.compile(r"[-+]?\d+([,. ']\d+)+")
 _WITH_UNIT = re.compile(r"[<>=~$€£≤≥ ]*[-+]?\d[\d,. ]*(%| ?[a-zµμ°/]+\d?)?", re.IGNORECASE)
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3})[-/. ]\d\d(\d\d)?)([ T].*)?", re.I)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3})[-/. ]\d\d(\d\d)?)([ T].*)?", re.I
+)
 _MANY_LEVELS = 10
 DATES = "is a date. Turn the column into a number, such as days since diagnosis"
 
@@ -149,6 +151,8 @@ def _doubt(values: np.ndarray) -> Problem | None:
         )
         return Problem(row, values[row], complaint, is_misread=False)
     if is_many and len(levels) > 0.9 * len(rows):
-        complaint = f"is one of {len(levels):,} labels that hardly repeat, like ids or free text. Pool them"
+        complaint = (
+            f"is one of {len(levels):,} labels that hardly repeat, like ids or free text. Pool them"
+        )
         return Problem(row, values[row], complaint, is_misread=False)
     return None

@@ -248,7 +248,9 @@ def _read_statistical(path: Path, kind: str) -> Sheet:
 
 def _read_r(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet:
     rdata = _library("rdata", "stats", path)
-    value = rdata.conversion.convert(rdata.parser.parse_data(read_bytes(path), extension=path.suffix.lower()))
+    value = rdata.conversion.convert(
+        rdata.parser.parse_data(read_bytes(path), extension=path.suffix.lower())
+    )
     if isinstance(value, dict):
         names = [str(name) for name in value]
         chosen = _choose(path, names, part, names[0] if len(names) == 1 else usual)
@@ -257,7 +259,9 @@ def _read_r(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet
         value = value[chosen]
     if np.ndim(value) != 2:
         raise InputError(f"{path} holds neither a data frame nor a matrix. Save one of those.")
-    return _from_frame(path, value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value))
+    return _from_frame(
+        path, value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
+    )
 
 
 def _read_omics(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet:

@@ -60,7 +60,7 @@ _NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}
 
 def _must_stay_text(names: list[str], reading: Reading) -> np.ndarray:
     """Columns in which ``007`` is not 7: whatever may be the ids, and declared categories."""
-    wanted = [reading.id_column, getattr(reading.ids, "name", None), *reading.categorical]
+    wanted = [reading.id_column, reading.usual_id_column, *reading.categorical]
     forms = {fold(name) for name in wanted if name}
     is_text = np.array([is_id_name(name) or bool(forms and fold(name) in forms) for name in names])
     is_text[0] = True

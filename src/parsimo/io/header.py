@@ -49,7 +49,11 @@ def find_table(
         return names, body, []
     texts = [" ".join(record.text[:200].split()) for record in skipped]
     where = f"{row_word} {', '.join(str(record.line) for record in skipped[:3])}"
-    return names, body, [f"Skipped {count(len(texts), row_word)} with no data ({where}): {examples(texts, 3)}."]
+    return (
+        names,
+        body,
+        [f"Skipped {count(len(texts), row_word)} with no data ({where}): {examples(texts, 3)}."],
+    )
 
 
 def _is_comment(record: Record) -> bool:
@@ -79,7 +83,11 @@ def _header_position(records: list[Record], width: int) -> int:
         if position and _is_commented_header(records[position - 1], record, numeric):
             return position - 1
         is_full = record.width >= width - 1 and 2 * (sum(map(bool, cells)) + (not cells[0])) > used
-        if any(map(_names_rows, cells)) and record.width > 1 and (is_full or 2 * record.width > width):
+        if (
+            any(map(_names_rows, cells))
+            and record.width > 1
+            and (is_full or 2 * record.width > width)
+        ):
             return position
         if is_full and not (following and _is_better(records[following], record, numeric)):
             return position
@@ -112,7 +120,9 @@ def _is_better(lower: Record, upper: Record, numeric: list[int]) -> bool:
         return True
     is_header = _names_rows(below[0]) or _has_words_over_numbers(below, numeric)
     # R leaves the first name out, so a header may be one short and still be whole.
-    n_above = len(set(above) - {""}) + (not above[0] or len(above) > 1 and upper.width < lower.width)
+    n_above = len(set(above) - {""}) + (
+        not above[0] or len(above) > 1 and upper.width < lower.width
+    )
     return is_header and len(set(below)) > n_above
 
 
@@ -125,7 +135,9 @@ def _body(records: list[Record], header: Record, width: int) -> tuple[list[Recor
     for record in records:
         if _is_comment(record) and not (are_ids and record.width == width):
             skipped += [record] * (record.width == width > 1)
-        elif record.text == header.text or re.fullmatch(r"[\x1f ]*(:?-{3,}:?[\x1f ]*)+", record.text[:60]):
+        elif record.text == header.text or re.fullmatch(
+            r"[\x1f ]*(:?-{3,}:?[\x1f ]*)+", record.text[:60]
+        ):
             skipped.append(record)
         else:
             body.append(record)

@@ -15,7 +15,9 @@ from parsimo.io.header import is_feature_heading
 from parsimo.io.sheet import Reading, Sheet
 from parsimo.io.spelling import clean, gap_spellings, is_number, to_number
 
-_SAMPLE_ID = re.compile(r"GSM\d+|[SED]RR\d+|TCGA[-.].*|GTEX[-.].*|(sample|patient|subject)[ ._-]?\d+", re.I)
+_SAMPLE_ID = re.compile(
+    r"GSM\d+|[SED]RR\d+|TCGA[-.].*|GTEX[-.].*|(sample|patient|subject)[ ._-]?\d+", re.I
+)
 _MOST_ID_CANDIDATES = 20
 _PREFIX_COMPARED = 12
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]|^X(?=\d)|(?<!\d)0+(?=\d)")
@@ -75,7 +77,9 @@ def _drop_blank_columns(sheet: Sheet, reading: Reading) -> None:
     unnamed = np.flatnonzero(sheet.cells.columns == "")
     blank = [j for j in unnamed if not any(id_text(sheet.cells.iloc[:, j]))]
     if len(blank) == sheet.cells.shape[1]:
-        raise InputError(f"{sheet.name} has no columns. It needs a header and a row for each person.")
+        raise InputError(
+            f"{sheet.name} has no columns. It needs a header and a row for each person."
+        )
     if blank:
         sheet.cells = sheet.cells.iloc[:, np.delete(np.arange(sheet.cells.shape[1]), blank)]
 
@@ -106,17 +110,17 @@ def _id_position(sheet: Sheet, reading: Reading) -> int | None:
             )
         return found[0]
     data = {fold(name) for name in reading.data_columns}
-    named = [j for j, name in enumerate(names) if is_id_name(name) and fold(name) not in data]
+    usual = reading.usual_id_column and fold(reading.usual_id_column)
+    named = [j for j, name in enumerate(names) if usual and fold(name) == usual]
+    named += [j for j, name in enumerate(names) if is_id_name(name) and fold(name) not in data]
     if reading.ids is not None:
         texts = np.flatnonzero(~numeric_columns(cells)).tolist()
         candidates = list(dict.fromkeys([*named, 0, *texts]))[:_MOST_ID_CANDIDATES]
         counts = [_n_expected(id_text(cells.iloc[:, j]), reading) for j in candidates]
         best = candidates[int(np.argmax(counts))]
         # Whole numbers in a column of another name may match numbered ids by chance.
-        is_named = best in named or fold(names[best]) == fold(reading.ids.name)
-        if max(counts) and (is_named or not named):
-            if is_named or _could_be_ids(cells.iloc[:, best]):
-                return best
+        if max(counts) and (best in named or (not named and _could_be_ids(cells.iloc[:, best]))):
+            return best
     is_first_ids = fold(names[0]) not in data and _could_be_ids(cells.iloc[:, 0])
     distinct = [j for j in named if _is_mostly_distinct(cells.iloc[:, j], 0.5)]
     if is_first_ids and (not distinct or is_feature_heading(names[0])) and 0 not in named:
@@ -175,7 +179,8 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
             return bool(turned > straight)
     if is_feature_heading(corner) and not position:
         return not any(fold(name) == fold(corner) for name in reading.data_columns) and (
-            _is_mostly_distinct(sheet.cells.iloc[:, 0], 0.5) and not all(is_number(v) and not v.isdecimal() for v in down[:20])
+            _is_mostly_distinct(sheet.cells.iloc[:, 0], 0.5)
+            and not all(is_number(v) and not v.isdecimal() for v in down[:20])
         )
     if any(min(shares) > 0.5 for shares in evidence) and not is_id_name(corner):
         raise InputError(
@@ -195,11 +200,15 @@ def _transpose(sheet: Sheet, reading: Reading) -> Oriented:
         sheet.notes.append(f"Left out the columns that describe features, not people: {shown}.")
         people = people.loc[:, ~is_annotation]
     if (people.columns == "").any() or not people.shape[1]:
-        raise InputError(f"{sheet.name} has features in rows, and a column with no id. Give it one.")
+        raise InputError(
+            f"{sheet.name} has features in rows, and a column with no id. Give it one."
+        )
     ids = people.columns.rename("id")
     is_numeric = numeric_columns(people)
     if is_numeric.all():
-        cells = pd.DataFrame(people.to_numpy(np.float64, na_value=np.nan).T, ids, features, copy=False)
+        cells = pd.DataFrame(
+            people.to_numpy(np.float64, na_value=np.nan).T, ids, features, copy=False
+        )
     else:
         cells = _transpose_mixed(people, is_numeric, sheet.decimal, reading)
         cells.index, cells.columns = ids, features
@@ -215,7 +224,9 @@ def _annotations(people: pd.DataFrame, reading: Reading) -> np.ndarray:
     names = "chr|chrom|chromosome|start|end|strand|length|position|pos|description|name"
     is_named = [bool(re.fullmatch(names, n, re.I)) or is_feature_heading(n) for n in people.columns]
     is_annotation = np.array(is_named, dtype=bool) | (is_text & (2 * is_text.sum() <= len(is_text)))
-    return is_annotation if reading.ids is None else is_annotation & ~people.columns.isin(reading.ids)
+    return (
+        is_annotation if reading.ids is None else is_annotation & ~people.columns.isin(reading.ids)
+    )
 
 
 def _transpose_mixed(
@@ -234,4 +245,6 @@ def _transpose_mixed(
     wordy = np.flatnonzero(is_word[codes].reshape(texts.shape).any(axis=0))
     mixed = numbers[:, wordy].astype(object)
     mixed[~is_numeric] = texts[:, wordy]
-    return replace_columns(pd.DataFrame(numbers, copy=False), pd.DataFrame(mixed, None, wordy, object))
+    return replace_columns(
+        pd.DataFrame(numbers, copy=False), pd.DataFrame(mixed, None, wordy, object)
+    )

@@ -23,6 +23,8 @@ class Reading:
     #: The ids, and the features, that the table is expected to hold.
     ids: pd.Index | None = None
     features: pd.Index | None = None
+    #: The column of ids if the table has it, as a saved model remembers it.
+    usual_id_column: str | None = None
     #: Columns that the job uses as data, so that none of them is taken for the ids.
     data_columns: tuple[str, ...] = ()
 

@@ -11,7 +11,9 @@ GAPS = frozenset(
     | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "'--"}
 )
 #: Missing among numbers, but real levels among labels: a receptor status may be "-".
-GAPS_AMONG_NUMBERS = frozenset({"-", "--", "---", "\u2013", "\u2014", "?", "none", "missing", "unknown"})
+GAPS_AMONG_NUMBERS = frozenset(
+    {"-", "--", "---", "\u2013", "\u2014", "?", "none", "missing", "unknown"}
+)
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(rf"{NUMBER}|[-+]?inf(?:inity)?", re.IGNORECASE)

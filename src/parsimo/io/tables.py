@@ -224,7 +224,9 @@ def _type_columns(
 ) -> tuple[pd.DataFrame, dict[str, Problem]]:
     cells = table.cells
     declared = {fold(name) for name in reading.categorical}
-    is_category = np.array([bool(declared) and fold(name) in declared for name in cells.columns], bool)
+    is_category = np.array(
+        [bool(declared) and fold(name) in declared for name in cells.columns], bool
+    )
     columns, problems, notes = {}, {}, []
     for j in np.flatnonzero(~numeric_columns(cells) | is_category):
         name = cells.columns[j]

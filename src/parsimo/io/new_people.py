@@ -1,0 +1,114 @@
+"""Reading the files of new people as a saved model needs them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parsimo.data.blocks import DEFAULT_BLOCK, side_by_side, split_name
+from parsimo.data.genotypes import as_floats
+from parsimo.data.names import BLOCK_SEPARATOR, examples, quote, suggest
+from parsimo.errors import InputError
+from parsimo.io.cohort import Cohort
+from parsimo.io.inputs import Block, Inputs, open_inputs
+from parsimo.io.sheet import Reading
+
+
+def read_new_people(
+    model: Any, samples: str | None, blocks: dict[str, str], reading: Reading, allow_partial: bool
+) -> Cohort:
+    """A cohort whose ``X`` has those of the model's columns that the files hold."""
+    if not hasattr(model, "feature_names_in_"):
+        raise InputError(
+            "This model was fitted to an array without column names, so the columns of a file "
+            "cannot be matched to it. Refit it to a DataFrame, or predict in Python."
+        )
+    earlier = getattr(model, "reading_", {})
+    names = pd.Index(model.feature_names_in_, dtype=object)
+    expected = {name: _features_of(name, names) for name in blocks}
+    reading = replace(
+        reading,
+        id_form=reading.id_form or earlier.get("id_form"),
+        missing=(*reading.missing, *earlier.get("missing", ())),
+        categorical=(*reading.categorical, *earlier.get("categorical", ())),
+        usual_id_column=earlier.get("id_column"),
+        features=names,
+        data_columns=tuple(names) if samples else (),
+    )
+    inputs = open_inputs(
+        samples, blocks, reading, allow_partial, {k: v.index for k, v in expected.items()}
+    )
+    # Only a model of associations reads a block that is not among its features: the traits.
+    is_associate = model._job == "associate"
+    renames = {name: _present(inputs.blocks[name], expected[name]) for name in blocks}
+    for name in blocks:
+        if renames[name].empty and not (is_associate and inputs.blocks[name].genotypes is None):
+            _refuse_block(name, inputs, names, expected[name])
+    renames = {name: found for name, found in renames.items() if len(found)}
+    in_blocks = [found.to_numpy() for found in renames.values()]
+    elsewhere = names[~names.isin(np.concatenate(in_blocks))] if in_blocks else names
+    predictors = [name for name in elsewhere if samples and inputs.people.lookup(name)]
+    features = {name: found.index for name, found in renames.items()}
+    everyone = np.arange(len(inputs.people.keys))
+    cohort = Cohort(inputs, everyone, predictors, features, notes=inputs.describe()).measured()
+    _note_absent_blocks(cohort, elsewhere.difference(predictors, sort=False), blocks)
+    if is_associate and all(found.index.equals(pd.Index(found)) for found in renames.values()):
+        cohort.keep_genotypes = True
+        if any(inputs.blocks[name].genotypes is not None for name in renames):
+            return cohort
+    parts = [cohort.frame(predictors)] if predictors or not renames else []
+    for name, found in renames.items():
+        frame = _same_alleles(cohort, name, earlier.get("variants", {}).get(name))
+        parts.append(frame.set_axis(found.to_numpy(), axis=1))
+    cohort.X = side_by_side(parts, cohort.ids)
+    return cohort
+
+
+def _features_of(block: str, names: pd.Index) -> pd.Series:
+    """The model's names under the names that a block's file would use for them."""
+    prefix = block + BLOCK_SEPARATOR
+    own = names[names.str.startswith(prefix)]
+    # A model fitted in Python may have no prefixes.
+    return pd.Series(own, own.str[len(prefix) :]) if len(own) else pd.Series(names, names)
+
+
+def _present(block: Block, expected: pd.Series) -> pd.Series:
+    """The model's name for each feature of the file that it knows, in any letter case."""
+    is_exact = expected.index.isin(block.columns)
+    respelt = {block.source.lookup(feature): name for feature, name in expected[~is_exact].items()}
+    respelt = {key: name for key, name in respelt.items() if key and key not in expected.index}
+    return pd.concat([expected[is_exact], pd.Series(respelt)]) if respelt else expected[is_exact]
+
+
+def _block_names(names: pd.Index) -> list[str]:
+    blocks = dict.fromkeys(split_name(name)[0] for name in names if BLOCK_SEPARATOR in name)
+    return [block for block in blocks if block != DEFAULT_BLOCK]
+
+
+def _refuse_block(name: str, inputs: Inputs, names: pd.Index, expected: pd.Series) -> None:
+    known, block = _block_names(names), inputs.blocks[name]
+    if known and name not in known:
+        raise InputError(f"The model has no block {quote(name)}. {suggest(name, known)}")
+    raise InputError(
+        f"{block.source.name} has none of the features that the model expects in block "
+        f"{quote(name)}, such as {examples(expected.index, 3)}. It has "
+        f"{examples(block.columns, 3)}. Check that each block is given its own file."
+    )
+
+
+def _note_absent_blocks(cohort: Cohort, absent: pd.Index, given: dict[str, str]) -> None:
+    if missing := [name for name in _block_names(absent) if name not in given]:
+        cohort.notes.append(
+            f"No file was given for these blocks of the model: {examples(missing)}."
+        )
+
+
+def _same_alleles(cohort: Cohort, name: str, variants: pd.DataFrame | None) -> pd.DataFrame:
+    """A block in which the selected variants count the alleles that they counted in training."""
+    block, frame = cohort.inputs.blocks[name], cohort.block(name)
+    if block.genotypes is not None and variants is not None and len(variants):
+        rows = block.rows[cohort.rows]
+        calls = block.genotypes[rows[rows >= 0]].read_like(variants)
+        frame.loc[rows >= 0, variants.index] = as_floats(calls)
+    return frame
