@@ -26,7 +26,9 @@ class LocalPenalty(NamedTuple):
     edges: NDArray[np.intp]  # (edges, 2)
     row_duals: Floats  # (tasks, features); each feature's lie in the unit ball
     pair_duals: Floats  # (edges, tasks, 2); each pair lies in the unit disc
+    magnitudes: Floats  # (tasks, features); this and the rest is scratch space
     silenced: NDArray[np.bool_]  # (tasks, features)
+    open_pairs: NDArray[np.intp]  # (edges * tasks, 2): an edge and a task
 
 
 @kernel
@@ -48,23 +50,46 @@ def penalty_value(penalty: LocalPenalty, weights: Floats) -> float:
 
 
 @inner_kernel
-def _sweep_pairs(penalty: LocalPenalty, radius: float, residual: Floats) -> float:
-    duals, change = penalty.pair_duals, 0.0
-    for e in range(len(penalty.edges)):
-        j, k = penalty.edges[e, 0], penalty.edges[e, 1]
-        for c in range(residual.shape[0]):
-            left = residual[c, j] + radius * duals[e, c, 0]
-            right = residual[c, k] + radius * duals[e, c, 1]
-            squares = left * left + right * right
-            if squares <= radius * radius:
-                penalty.silenced[c, j] = penalty.silenced[c, k] = True
-                inverse = 1.0 / radius
+def _open_pairs(penalty: LocalPenalty, radius: float, magnitudes: Floats) -> int:
+    """List the pairs with two non-zero ends, and count them.
+
+    A pair with one zero end is an absolute value on the other, and only raises its threshold.
+    """
+    n_open = 0
+    for c in range(magnitudes.shape[0]):
+        for j in range(magnitudes.shape[1]):
+            penalty.silenced[c, j] = magnitudes[c, j] <= 0.0
+        for e in range(len(penalty.edges)):
+            j, k = penalty.edges[e, 0], penalty.edges[e, 1]
+            if penalty.silenced[c, j]:
+                if not penalty.silenced[c, k]:
+                    magnitudes[c, k] -= radius
+            elif penalty.silenced[c, k]:
+                magnitudes[c, j] -= radius
             else:
-                inverse = 1.0 / math.sqrt(squares)
-            first, second = left * inverse, right * inverse
-            change = max(change, abs(first - duals[e, c, 0]) + abs(second - duals[e, c, 1]))
-            duals[e, c, 0], duals[e, c, 1] = first, second
-            residual[c, j], residual[c, k] = left - radius * first, right - radius * second
+                penalty.open_pairs[n_open, 0], penalty.open_pairs[n_open, 1] = e, c
+                n_open += 1
+    return n_open
+
+
+@inner_kernel
+def _sweep_pairs(penalty: LocalPenalty, n_open: int, radius: float, residual: Floats) -> float:
+    duals, change = penalty.pair_duals, 0.0
+    for slot in range(n_open):
+        e, c = penalty.open_pairs[slot, 0], penalty.open_pairs[slot, 1]
+        j, k = penalty.edges[e, 0], penalty.edges[e, 1]
+        left = residual[c, j] + radius * duals[e, c, 0]
+        right = residual[c, k] + radius * duals[e, c, 1]
+        squares = left * left + right * right
+        if squares <= radius * radius:
+            penalty.silenced[c, j] = penalty.silenced[c, k] = True
+            inverse = 1.0 / radius
+        else:
+            inverse = 1.0 / math.sqrt(squares)
+        first, second = left * inverse, right * inverse
+        change = max(change, abs(first - duals[e, c, 0]) + abs(second - duals[e, c, 1]))
+        duals[e, c, 0], duals[e, c, 1] = first, second
+        residual[c, j], residual[c, k] = left - radius * first, right - radius * second
     return radius * change
 
 
@@ -99,19 +124,23 @@ def prox(
     """
     n_tasks, n_features = point.shape
     row, pair = step * penalty.row, step * penalty.pair
+    magnitudes = penalty.magnitudes
     for c in range(n_tasks):
         for j in range(n_features):
-            magnitude = max(abs(point[c, j]) - step * penalty.entry[j], 0.0)
-            out[c, j] = magnitude - row * penalty.row_duals[c, j]
-    for e in range(len(penalty.edges)):
-        for c in range(n_tasks):
-            out[c, penalty.edges[e, 0]] -= pair * penalty.pair_duals[e, c, 0]
-            out[c, penalty.edges[e, 1]] -= pair * penalty.pair_duals[e, c, 1]
+            magnitudes[c, j] = abs(point[c, j]) - step * penalty.entry[j]
+    n_open = _open_pairs(penalty, pair, magnitudes)
+    for c in range(n_tasks):
+        for j in range(n_features):
+            out[c, j] = max(magnitudes[c, j], 0.0) - row * penalty.row_duals[c, j]
+    for slot in range(n_open):
+        e, c = penalty.open_pairs[slot, 0], penalty.open_pairs[slot, 1]
+        out[c, penalty.edges[e, 0]] -= pair * penalty.pair_duals[e, c, 0]
+        out[c, penalty.edges[e, 1]] -= pair * penalty.pair_duals[e, c, 1]
     for _ in range(sweeps):
         for c in range(n_tasks):
             for j in range(n_features):
-                penalty.silenced[c, j] = abs(point[c, j]) <= step * penalty.entry[j]
-        change = _sweep_pairs(penalty, pair, out) if pair > 0.0 else 0.0
+                penalty.silenced[c, j] = magnitudes[c, j] <= 0.0
+        change = _sweep_pairs(penalty, n_open, pair, out)
         if row > 0.0:
             change = max(change, _sweep_rows(penalty, row, out))
         if change <= tol:

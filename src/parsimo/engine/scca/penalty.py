@@ -87,11 +87,13 @@ class Penalty:
             edges=edges,
             row_duals=np.zeros(shape),
             pair_duals=np.zeros((len(edges), n_tasks, 2)),
-            silenced=np.zeros(shape, np.bool_),
+            magnitudes=np.empty(shape),
+            silenced=np.empty(shape, np.bool_),
+            open_pairs=np.empty((len(edges) * n_tasks, 2), np.intp),
         )
 
     def violations(
-        self, features: Positions, gradient: Floats, nonzero: NDArray[np.bool_]
+        self, features: Positions, gradient: Floats, nonzero: NDArray[np.bool_], tol: float
     ) -> tuple[Positions, Floats]:
         """Return the features with a zero weight that should not be zero, and by how much.
 
@@ -103,19 +105,20 @@ class Penalty:
         features : sorted positions
             At least those with a non-zero weight, or a gradient above the entry strength.
         gradient, nonzero : arrays of shape (tasks, features)
+        tol : the largest violation to pass over
         """
         pull = np.where(nonzero, _SETTLED, np.abs(gradient))
         for _ in range(3):
+            if len(features) < 200:
+                break
             # Rows that their own norm silences go first, which also isolates their neighbours.
             excess = np.maximum(pull - self._fold_in_outside(features)[1], 0.0)
             live = np.einsum("cj,cj->j", excess, excess) > self.row**2
             features, pull = features[live], pull.compress(live, axis=1)
-            if len(features) < 200:
-                break
         moved = np.empty_like(pull)
-        prox(self.restrict(features, len(pull)), pull, 1.0, 200, 1e-8, moved)
+        prox(self.restrict(features, len(pull)), pull, 1.0, 200, 0.01 * tol, moved)
         worst = np.where(pull == _SETTLED, 0.0, moved).max(axis=0)
-        return features[worst > 0], worst[worst > 0]
+        return features[worst > tol], worst[worst > tol]
 
     def _fold_in_outside(self, features: Positions) -> tuple[Positions, Floats]:
         """Return the inner edges and entry strengths: an edge to a zero is an absolute value."""

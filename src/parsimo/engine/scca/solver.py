@@ -125,11 +125,9 @@ def _violators(
     """Return the worst violators outside the working set, at most as many as are in use."""
     used = weights.support()
     features = np.union1d(gradient.features, used.features)
-    found, sizes = penalty.violations(features, gradient.on(features), used.on(features) != 0)
-    new = (sizes > max(tol, 1e-6)) & (
-        np.searchsorted(weights.features, found, "right")
-        == np.searchsorted(weights.features, found)
-    )
+    nonzero = used.on(features) != 0
+    found, sizes = penalty.violations(features, gradient.on(features), nonzero, max(tol, 1e-6))
+    new = ~weights.holds(found)
     worst_first = found[new][np.argsort(-sizes[new], kind="stable")]
     return worst_first[: max(_FEWEST_ADMITTED, min(len(used.features), LARGEST_SUPPORT // 4))]
 
@@ -147,7 +145,7 @@ def _begin(problem: Problem, u: SparseWeights) -> Solution:
         SparseWeights(u.features, u.values.copy()), nothing, np.full((2, n_tasks), 0.5)
     )
     search = _Search(problem, solution)
-    search.admit(None, search.working_set.pulls()[1], 0.0, shed=False)
+    search.admit(None, search.working_set.pulls()[1], _ROUGH_TOL, shed=False)
     return solution
 
 

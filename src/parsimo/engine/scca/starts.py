@@ -15,6 +15,7 @@ from parsimo.engine.scca.columns import Columns, Floats, Positions, chunks, read
 from parsimo.engine.scca.tasks import Task
 
 _KEPT = 50
+_SAME_DIRECTION = 0.98
 _LARGEST_EIGENVALUE = 3.0
 _NEGLIGIBLE = 0.1  # Of the largest weight. The optimality check brings back any that matter.
 
@@ -28,10 +29,13 @@ class SparseWeights(NamedTuple):
     def on(self, features: Positions) -> Floats:
         """Return the weights of other sorted features, with zeros for new ones."""
         values = np.zeros((len(self.values), len(features)))
-        slots = np.searchsorted(features, self.features)
-        shared = np.append(features, -1)[slots] == self.features
-        values[:, slots[shared]] = self.values[:, shared]
+        shared = self.holds(features)
+        values[:, shared] = self.values[:, self.features.searchsorted(features[shared])]
         return values
+
+    def holds(self, features: Positions) -> NDArray[np.bool_]:
+        """Tell which of some features are among these."""
+        return self.features.searchsorted(features, "right") > self.features.searchsorted(features)
 
     def support(self) -> "SparseWeights":
         """Return the weights without the features that no task uses."""
@@ -75,7 +79,16 @@ def survey(X: Columns, tasks: list[Task]) -> Survey:
         )
         for view in range(2 if any(screen.flattens for screen in screens) else 1)
     ]
+    if _alike(starts[0], starts[-1]):
+        starts = starts[:1]
     return Survey(starts, np.flatnonzero(~varies), gaps)
+
+
+def _alike(first: SparseWeights, second: SparseWeights) -> bool:
+    """Tell whether two starts point the same way in every task, and so lead to one solution."""
+    products = np.abs(np.sum(first.values * second.on(first.features), axis=1))
+    sizes = np.linalg.norm(first.values, axis=1) * np.linalg.norm(second.values, axis=1)
+    return bool(np.all(products >= _SAME_DIRECTION * sizes))
 
 
 class _Screen:

@@ -324,7 +324,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
         )
 
     def _tune(self, study: Study, splitter: Splitter, rows: Positions) -> tuple[Factors, int]:
-        """Return the multiples of the default strengths, and the number of folds that chose them."""
+        """Return the multiples of the default strengths, and how many folds chose them."""
         self.tuning_ = None
         if self.cv is None or len(grid_of(study)) == 1:
             return (1.0, 1.0), 0

@@ -27,7 +27,7 @@ def chain_edges(n_features: int, places: pd.DataFrame | None) -> Positions:
     if places is None or "chromosome" not in places:
         return np.column_stack([order[:-1], order[1:]])
     chromosomes = pd.factorize(places["chromosome"])[0]
-    order = np.lexsort((places["position"] if "position" in places else order, chromosomes))
+    order = np.lexsort((places.get("position", order), chromosomes))
     same = chromosomes[order[:-1]] == chromosomes[order[1:]]
     return np.column_stack([order[:-1][same], order[1:][same]])
 

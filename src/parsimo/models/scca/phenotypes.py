@@ -135,9 +135,10 @@ class Layout:
             )
         gaps = np.isnan(people.traits[people.labels >= 0]).sum(axis=0)
         if gaps.any():
+            gappy = self.labels_of(self.traits[gaps > 0])
             notes.append(
-                f"Filled {count(int(gaps.sum()), 'gap')} in {count(int(np.sum(gaps > 0)), 'trait')} "
-                f"({examples(self.labels_of(self.traits[gaps > 0]))}) with the value expected "
+                f"Filled {count(int(gaps.sum()), 'gap')} in {count(len(gappy), 'trait')} "
+                f"({examples(gappy)}) with the value expected "
                 "from the diagnosis and the covariates."
             )
         return notes
