@@ -1,5 +1,6 @@
 """Plots of models and their evaluation. Each takes ``ax`` and returns the axes it drew on."""
 
+from parsimo.plot.associate import genome, score_pairs, traits
 from parsimo.plot.classify import calibration, confusion, roc, scores
 from parsimo.plot.common import comparison, markers, stability
 from parsimo.plot.paths import path, tuning
@@ -8,10 +9,13 @@ __all__ = [
     "calibration",
     "comparison",
     "confusion",
+    "genome",
     "markers",
     "path",
     "roc",
+    "score_pairs",
     "scores",
     "stability",
+    "traits",
     "tuning",
 ]
