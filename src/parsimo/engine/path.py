@@ -1,0 +1,110 @@
+"""Solving many paths on one X, which share each pass over it."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from parsimo.engine.arrays import Floats, Numbers, Singles
+from parsimo.engine.columns import Columns
+from parsimo.engine.problem import Path, Problem
+from parsimo.engine.solver import Solver
+from parsimo.engine.tall import compress, is_tall
+from parsimo.engine.threads import one_thread
+from parsimo.engine.tracer import Tracer
+
+_PRODUCT_BYTES = 16 * 2**20  # Or a byte for each cell of X, if that is more.
+
+
+def solve_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> list[Path]:
+    """Solve each problem until its KKT violation and duality gap are within ``tol``.
+
+    X must be finite. It may be float64, float32 or int8, in either order, or a memory map.
+    """
+    if is_tall(X, problems):
+        return [
+            small.restore(solve_paths(small.X, [small.problem], tol)[0])
+            for small in compress(X, problems)
+        ]
+    with one_thread():
+        tracers = _tracers(X, problems, tol, patient=True)
+        deque(_rounds(tracers), maxlen=0)
+    return [tracer.path() for tracer in tracers]
+
+
+def trace_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> Iterator[list[Path]]:
+    """Like `solve_paths`, but yield the paths so far after every few alphas, and at the end."""
+    tracers = _tracers(X, problems, tol, patient=False)
+    rounds, running = _rounds(tracers), True
+    while running:
+        with one_thread():
+            running = next(rounds)
+        yield [tracer.path() for tracer in tracers]
+
+
+def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, patient: bool) -> list[Tracer]:
+    n, p = X.shape
+    # Problems that share a weight vector or a penalty share the work of preparing it.
+    weightings: dict[int, Floats] = {id(None): np.full(n, 1 / n)}
+    layouts = {}
+    for problem in problems:
+        if problem.weights is not None and id(problem.weights) not in weightings:
+            weights = np.asarray(problem.weights, np.float64)
+            weightings[id(problem.weights)] = weights / weights.sum()
+        if id(problem.penalty) not in layouts:
+            layouts[id(problem.penalty)] = problem.penalty.lay_out(p)
+    unequal, places = list(weightings.values())[1:], {key: i for i, key in enumerate(weightings)}
+    views = {centre: Columns(X, unequal, centre) for centre in {q.centres for q in problems}}
+    tracers = []
+    for problem in problems:
+        columns, key = views[problem.centres], id(problem.weights)
+        layout, gain = layouts[id(problem.penalty)], columns.gains[places[key]]
+        solver = Solver(problem, layout, columns, weightings[key], gain, tol)
+        tracers.append(Tracer(solver, patient))
+    return tracers
+
+
+def _rounds(tracers: list[Tracer]) -> Iterator[bool]:
+    """Advance every path by a window at a time. Yields whether any has further to go."""
+    runs = {tracer: tracer.run() for tracer in tracers}
+    requests: dict[Tracer, Singles | None] = {}
+
+    def resume(tracer: Tracer, products: Singles | None) -> None:
+        try:
+            requests[tracer] = runs[tracer].send(products)
+        except StopIteration:
+            requests.pop(tracer, None)
+
+    for tracer in tracers:
+        resume(tracer, None)
+    while True:
+        waiting = dict(requests)
+        for tracer in [tracer for tracer, request in waiting.items() if request is None]:
+            del waiting[tracer]
+            resume(tracer, None)
+        for batch in _batches(waiting):
+            residuals: Any = [waiting[tracer] for tracer in batch]
+            products, first = batch[0].solver.columns.products(np.concatenate(residuals)), 0
+            for tracer, own in zip(batch, residuals, strict=True):
+                resume(tracer, products[first : first + len(own)])
+                first += len(own)
+        yield bool(requests)
+        if not requests:
+            return
+
+
+def _batches(requests: dict[Tracer, Any]) -> Iterator[list[Tracer]]:
+    """Group requests on the same columns, as many as fit in the memory allowed for a product."""
+    batch: list[Tracer] = []
+    count = 0
+    for tracer, residuals in requests.items():
+        columns = tracer.solver.columns
+        most = max(_PRODUCT_BYTES, columns.X.size) / (4 * columns.X.shape[1])
+        if batch and (columns is not batch[0].solver.columns or count + len(residuals) > most):
+            yield batch
+            batch, count = [], 0
+        batch.append(tracer)
+        count += len(residuals)
+    if batch:
+        yield batch

@@ -1,0 +1,208 @@
+"""One problem's solver: its arrays, and the calls into the kernels."""
+
+import numpy as np
+
+from parsimo.engine.arrays import Floats, Ints, Singles
+from parsimo.engine.columns import Columns
+from parsimo.engine.core import prune
+from parsimo.engine.losses import QUADRATIC, Discriminant
+from parsimo.engine.penalties import Layout
+from parsimo.engine.problem import Problem
+from parsimo.engine.screening import verify
+from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, Pool, Window
+from parsimo.engine.window import advance, prepare
+from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
+
+NO_BLOCKS = np.zeros(0, np.int64)
+
+
+class Solver:
+    """The state of one problem between windows.
+
+    The first slots hold the problem's own columns: the intercept, a failure-time precision and the
+    covariates, each if it has them.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        layout: Layout,
+        columns: Columns,
+        weights: Floats,
+        gain: Singles,
+        tol: float,
+    ) -> None:
+        n, p = columns.X.shape
+        self.problem, self.layout, self.columns = problem, layout, columns
+        offset = np.zeros(n) if problem.offset is None else problem.offset
+        self.setup = problem.loss.set_up(weights, offset, problem.has_intercept)
+        self.rows = self.setup.rows
+        self.width = len(self.rows.residual)
+        self.n_blocks = len(layout.group)
+        self.largest_block = 1 if self.n_blocks == p else int(np.diff(layout.starts).max())
+        self.catalogue, self.unpenalised = self._catalogue(gain)
+        self.state = self._initial_state(tol)
+        self.has_ridge = bool(np.any(problem.penalty.l2) or np.any(problem.penalty.ridge))
+        own, starts, ridge = self._own_columns()
+        self.n_own = len(own)
+        room = min(p, len(self.unpenalised) + min(n, 256) + 48 + self.largest_block)
+        self.work = self._allocate(self.n_own + room)
+        self._place_own_columns(own, starts, ridge)
+        self.prepare(self.unpenalised, renew=True)
+        self.state["null_loss"] = abs(self.state["loss"]) + (self.rows.code != QUADRATIC) * 1e-3
+
+    def _catalogue(self, gain: Singles) -> tuple[Catalogue, Ints]:
+        layout, loss = self.layout, self.problem.loss
+        linear = np.zeros((0, self.width))
+        if isinstance(loss, Discriminant):
+            linear = np.array(loss.linear, np.float64, order="C").reshape(-1, self.width)
+        if not self.problem.standardize or len(linear):
+            gain = (gain > 0) * self.columns.spreads.astype(np.float32)
+        gain = gain * (layout.l1 < np.inf)
+        exposure, lightest = gain, layout.l1
+        if self.largest_block > 1:
+            firsts = layout.starts[:-1]
+            exposure = np.sqrt(np.add.reduceat(gain[layout.order].astype(np.float64) ** 2, firsts))
+            lightest = np.minimum.reduceat(layout.l1[layout.order], firsts) + layout.group
+        unpenalised = np.flatnonzero(lightest == 0)
+        reach = (exposure / np.where(lightest > 0, lightest, np.inf)).astype(np.float32)
+        since = np.full(self.n_blocks, OUTSIDE, np.int32)
+        return Catalogue(gain, linear, reach, since), unpenalised
+
+    def _initial_state(self, tol: float) -> np.record:
+        problem, state = self.problem, np.zeros(1, STATE)[0]
+        state["n_responses"], state["tol"], state["spread"] = self.width, tol, self.setup.spread
+        state["separable"] = self.largest_block == 1 and self.width == 1
+        state["standardise"] = problem.standardize and not len(self.catalogue.linear)
+        state["centre"], state["non_negative"] = problem.centres, problem.loss.non_negative
+        state["gamma"], state["linear_end"] = problem.penalty.concavity()
+        state["max_support"] = OUTSIDE if problem.max_support is None else problem.max_support
+        return state
+
+    def _own_columns(self) -> tuple[Floats, Floats, Floats]:
+        """Return the problem's own columns, with their starting values and ridge weights."""
+        problem, rows, n = self.problem, self.rows, len(self.rows.origin)
+        n_covariates = 0 if problem.covariates is None else problem.covariates.shape[1]
+        first = problem.has_intercept + (self.setup.precision_column is not None)
+        own = np.zeros((first + n_covariates, len(rows.weight)))
+        starts, ridge, self.own_centres = np.zeros((3, len(own)))
+        if problem.has_intercept:
+            own[0], starts[0] = rows.stretch, self.setup.intercept
+        if self.setup.precision_column is not None:
+            own[first - 1], starts[first - 1] = self.setup.precision_column, self.setup.precision
+        if problem.covariates is not None:
+            values = problem.covariates[rows.origin]
+            if problem.centres:
+                self.own_centres[first:] = values[0] + rows.weight[:n] @ (values - values[0])
+            own[first:, :n] = (values - self.own_centres[first:]).T * rows.stretch[:n]
+            ridge[first:] = problem.covariate_ridge
+        return own, starts, ridge
+
+    def _place_own_columns(self, own: Floats, starts: Floats, ridge: Floats) -> None:
+        core, count = self.work.core, self.n_own
+        slots, blocks = core.slots[:count], core.blocks[:count]
+        core.columns[:count], core.coef[:count] = own, starts
+        squares = own * own
+        sizes = squares.sum(axis=1) if self.rows.code == QUADRATIC else squares @ self.rows.weight
+        slots["column"], slots["centre"], slots["scale"] = -1, self.own_centres, 1.0
+        slots["size"], slots["ridge"] = np.sqrt(sizes + (starts != 0) * 1e-6), ridge
+        blocks["first"], blocks["last"] = core.counting[:count], core.counting[1 : count + 1]
+        blocks["source"] = -1
+        self.state["n_slots"] = self.state["n_blocks"] = count
+
+    def _allocate(self, room: int) -> Workspace:
+        state, depth = self.state, len(self.rows.weight)
+        # Under a ridge the support can far outnumber the rows, and the dual is then the smaller.
+        outgrown = self.has_ridge and not state["gamma"] and room > max(1.5 * depth + 50, 300)
+        by_support = bool(state["separable"]) and not outgrown
+        if (room if by_support else min(2 * room, depth)) > LARGEST_SQUARE:
+            raise MemoryError(
+                f"The fit needs more than {LARGEST_SQUARE:,} columns at once, which is the limit."
+            )
+        return allocate(state, self.rows, len(self.columns.X), room, self.largest_block, by_support)
+
+    def _grow(self, needed: int) -> None:
+        most = self.n_own + len(self.layout.order)
+        larger = self._allocate(min(most, max(needed, 2 * int(self.state["room"]))))
+        move_into(larger, self.work)
+        self.work = larger
+
+    def members(self, blocks: Ints) -> Ints:
+        """Return the columns of some blocks, block after block."""
+        if self.largest_block == 1:
+            return blocks
+        starts = self.layout.starts
+        sizes = starts[blocks + 1] - starts[blocks]
+        shifts = np.repeat(starts[blocks] - np.cumsum(sizes) + sizes, sizes)
+        return self.layout.order[np.arange(len(shifts)) + shifts]
+
+    def prepare(self, entrants: Ints, renew: bool = False) -> None:
+        """Begin a window: admit ``entrants`` and evaluate at the present coefficients."""
+        needed = self.state["n_slots"] + len(self.members(entrants))
+        if needed > self.state["room"]:
+            self._grow(int(needed))
+        self.state["step"] = self.state["begun"] = 0
+        source, core = self.columns.source, self.work.core
+        prepare(source, self.layout, self.catalogue, self.rows, core, entrants, renew)
+
+    def prune(self, threshold: float) -> None:
+        """Drop the core's blocks that are at zero with a dual norm below ``threshold``."""
+        kept = np.empty(self.state["n_slots"], np.int64)
+        prune(self.catalogue, self.work.core, threshold, kept)
+        if self.work.factor and self.state["n_slots"] < len(kept):
+            members = self.work.factor.members[: self.state["n_factored"]]
+            members[:] = kept[: self.state["n_slots"]].searchsorted(members)
+
+    def start_from(self, coef: Floats) -> None:
+        """Move to given coefficients, in the units of X."""
+        coef = np.reshape(coef, (-1, self.width))
+        in_use = np.logical_or.reduceat(coef.any(axis=1)[self.layout.order], self.layout.starts[:-1])
+        self.prepare(np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE)))
+        slots = self.work.core.slots[self.n_own : self.state["n_slots"]]
+        scaled = coef[slots["column"]] * (slots["scale"] * (slots["size"] > 0))[:, None]
+        self.work.core.coef[self.n_own * self.width :][: scaled.size] = scaled.ravel()
+        self.prepare(NO_BLOCKS, renew=self.rows.code != QUADRATIC)
+
+    def solve(self, alphas: Floats, blocks: Ints) -> tuple[Window, int]:
+        """Solve all but the last of ``alphas`` on a pool of ``blocks``; return a status too."""
+        count, width, columns = len(alphas) - 1, self.width, self.columns
+        lines, screen = self.members(blocks).copy(), columns.screen
+        if not columns.resident:
+            lines, screen = np.arange(len(lines)), columns.screened(lines)
+        products, sizes = np.empty((width, len(lines)), np.float32), [len(blocks), len(lines)]
+        pool = Pool(np.array(sizes), blocks, lines, screen, products, np.empty(len(blocks)))
+        window = Window(
+            alphas,
+            np.zeros((count, len(self.work.core.coef))),
+            np.empty((count, width, len(self.rows.weight))),
+            np.zeros((count * width, columns.width), np.float32),
+            *np.zeros((3, count)),
+        )
+        while True:
+            core, factor, dual = self.work
+            status = advance(
+                columns.source, self.layout, self.catalogue, self.rows, core, pool, window, factor, dual
+            )
+            if status == NEEDS_ROOM:
+                self._grow(int(self.state["room"]) + self.largest_block)
+                coefs = enlarged(window.coefs, count, len(self.work.core.coef))
+                window = window._replace(coefs=coefs)
+            elif status != PAUSED:
+                return window, status
+
+    def verify(self, window: Window, products: Singles) -> tuple[int, Ints, Floats]:
+        """Return how many steps hold on all columns, the violators of the next, and all scores."""
+        scores = np.empty((len(products) // self.width, self.n_blocks))
+        violators = np.empty(self.n_blocks, np.int64)
+        accepted, count = verify(
+            self.columns.source,
+            self.layout,
+            self.catalogue,
+            self.rows,
+            self.work.core,
+            window,
+            products,
+            scores,
+            violators,
+        )
+        return accepted, violators[:count], scores[: accepted + 1]

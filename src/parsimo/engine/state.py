@@ -1,0 +1,125 @@
+"""The solver's state: named tuples of arrays that Python allocates and kernels change.
+
+The *core* is the columns near the support. Each has a *slot*, which holds its exact standardised
+values. Coefficients and gradients lie flat, ``n_responses`` to a slot.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.engine.arrays import Floats, Ints, Numbers, Record, Records, Singles
+
+SOLVED, PAUSED, NEEDS_ROOM, UNCONVERGED, SATURATED, TOO_DENSE = range(6)
+OUTSIDE = np.iinfo(np.int32).max
+SMALL_BLOCK = 16  # Blocks up to this size keep their own Gram matrix.
+WORK_PER_CALL = 1e9  # Operations after which kernels return to Python, which can see Ctrl-C.
+
+
+def _record(integers: str, floats: str) -> np.dtype[np.record]:
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype((np.record, fields), align=True)
+
+
+# step: the alpha in hand, within the window. rounds: model solves spent on it.
+# n_curved, n_factored, n_measured, system_size: how much of the Hessian, its factor, the block
+#   curvatures and the dual system is up to date.
+# free_level: the share of its natural gradient that an unpenalised column is measured against.
+# stiffness: scales a stale Hessian. bend: the model's curvature along the last step.
+# wasted, slow_work: effort lost to a stale Hessian and to a stale dual system.
+STATE = _record(
+    "n_slots n_blocks n_responses separable standardise centre non_negative max_support "
+    "step begun rounds n_solved n_curved n_factored n_measured system_size prefers_newton shuffle "
+    "room fresh_hessian system_blocks c1 c2 c3 c4 c5 c6 c7",
+    "alpha earlier_alpha alpha_max tol gamma linear_end spread free_level loss null_loss kkt gap "
+    "stiffness bend wasted slow_work damping work",
+)
+# column: its place in X, or -1 for the intercept and the problem's own columns.
+# size: its weighted root mean square. weight: its total penalty weight, at most 1.
+# shift: the penalty's curvature that the factor holds for it.
+SLOT = _record("column factored", "centre scale size weight l2 ridge shift")
+BLOCK = _record("first last source", "group fuse")
+
+
+class Core(NamedTuple):
+    state: Record
+    slots: Records
+    blocks: Records
+    counting: Ints  # 0, 1, 2...
+    columns: Floats  # Slots by rows.
+    root: Floats  # The Hessian is root root'. For a quadratic loss this is `columns` itself.
+    root_scale: Floats  # The loss's curvature when `root` was made: square root, and shares.
+    root_share: Floats
+    hessian: Floats  # Empty if the solver in use does without it.
+    l1: Floats
+    coef: Floats
+    pull: Floats  # Minus the gradient of the loss.
+    linear: Floats  # The loss's linear term.
+    earlier: Floats  # The solution one alpha back.
+    anchor: Floats  # Where the quadratic model was taken, and the pull there.
+    anchor_pull: Floats
+    spare: Floats
+    whole_column: Floats  # One column of X, on all its rows.
+
+
+class Catalogue(NamedTuple):
+    """What one fit knows of every block, in the core or not."""
+
+    gain: Singles  # Per column: turns a float32 product into this fit's gradient. 0: left out.
+    linear: Floats  # Columns by responses, or empty.
+    reach: Singles  # Per block: the most that its dual norm moves per unit of product.
+    since: Numbers  # Per block: the step of the window from which it has been in the core.
+
+
+class Pool(NamedTuple):
+    """The blocks outside the core that are checked at every alpha. Admitted ones drop out."""
+
+    sizes: Ints  # How many blocks and lines remain.
+    blocks: Ints
+    lines: Ints  # The row of `screen` for each of their columns.
+    screen: Singles
+    products: Singles
+    scores: Floats
+
+
+class Window(NamedTuple):
+    """A run of alphas that are solved on the pool, then checked against all columns at once."""
+
+    alphas: Floats  # With one more, to look ahead to.
+    coefs: Floats
+    residuals: Floats
+    directions: Singles  # The residuals on all rows of X, of unit length.
+    lengths: Floats
+    kkt: Floats
+    gaps: Floats
+
+
+class Factor(NamedTuple):
+    """The Cholesky factor of the model's Hessian on the support."""
+
+    upper: Floats
+    members: Ints
+    sides: Floats
+    solved: Floats
+    newton: Floats
+    step: Floats
+
+
+class Dual(NamedTuple):
+    """Work space of the block solver, whose unknown ``u`` is the change in the fitted rows."""
+
+    compact: Floats  # A square root of a kept Hessian: shorter rows than `Core.root`.
+    block_grams: Floats
+    bounds: Floats  # Per block: at least its largest curvature.
+    visits: Ints
+    curvatures: Floats  # Per block: ridge and damping.
+    system: Floats
+    staging: Floats
+    u: Floats
+    mismatch: Floats
+    smoothed: Floats
+    direction: Floats
+    argument: Floats
+    centre: Floats
+    image: Floats
+    trial: Floats

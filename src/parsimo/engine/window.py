@@ -1,0 +1,133 @@
+"""The compiled loop over a window of alphas."""
+
+import math
+
+from parsimo.engine.arrays import Ints
+from parsimo.engine.columns import Source
+from parsimo.engine.core import admit, evaluate, extend_curvature, renew_curvature
+from parsimo.engine.dense import copy
+from parsimo.engine.descent import descend
+from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.losses import QUADRATIC, Rows
+from parsimo.engine.optimality import certify
+from parsimo.engine.penalties import Layout
+from parsimo.engine.prox import magnitude
+from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
+from parsimo.engine.state import (
+    NEEDS_ROOM,
+    PAUSED,
+    SATURATED,
+    SOLVED,
+    TOO_DENSE,
+    WORK_PER_CALL,
+    Catalogue,
+    Core,
+    Dual,
+    Factor,
+    Pool,
+    Window,
+)
+
+_FINEST_LEVEL = 1e-3  # Unpenalised fits are solved as if at this share of the largest alpha.
+_PERFECT_FIT = 1e-4  # Of the first loss: below it, an unbounded coefficient has no minimum.
+
+
+@kernel
+def prepare(
+    source: Source,
+    layout: Layout,
+    catalogue: Catalogue,
+    rows: Rows,
+    core: Core,
+    entrants: Ints,
+    renew: bool,
+) -> None:
+    """Admit some blocks and evaluate afresh, which also clears the rounding in the pull."""
+    for block in entrants:
+        admit(source, layout, catalogue, rows, core, block)
+    evaluate(rows, core, len(entrants) >= 0)
+    if renew:
+        renew_curvature(rows, core)
+    extend_curvature(rows, core)
+
+
+@inner_kernel
+def _begin_alpha(rows: Rows, core: Core, alpha: float, extrapolates: bool) -> None:
+    """Move on to ``alpha``, starting if asked from where the last two solutions point."""
+    state, used = core.state, core.state.n_slots * core.state.n_responses
+    ahead = 0.0
+    if extrapolates and state.n_solved >= 2 and 0.0 < alpha < state.alpha < state.earlier_alpha:
+        ahead = (alpha - state.alpha) / (state.alpha - state.earlier_alpha)
+        if rows.code != QUADRATIC:
+            ahead = math.log(alpha / state.alpha) / math.log(state.alpha / state.earlier_alpha)
+    ahead = min(ahead, 1.0)
+    for i in range(used):
+        now = core.coef[i]
+        guess = now + ahead * (now - core.earlier[i])
+        core.coef[i], core.earlier[i] = guess if guess * now > 0.0 else 0.0, now
+    if ahead > 0.0:
+        loss = state.loss
+        evaluate(rows, core, used >= 0)
+        if not state.loss <= loss + state.null_loss:
+            copy(core.earlier, core.coef[:used])
+            evaluate(rows, core, used >= 0)
+    state.earlier_alpha, state.alpha, state.rounds, state.begun = state.alpha, alpha, 0, 1
+    state.free_level = _FINEST_LEVEL
+    if 0.0 < alpha < state.alpha_max:
+        state.free_level = alpha / state.alpha_max
+
+
+@inner_kernel
+def _verdict(rows: Rows, core: Core) -> int:
+    """Say whether the path may go on to include this solution."""
+    state, support, bounded = core.state, 0, core.state.gamma == 0.0 and core.state.alpha > 0.0
+    ridged = False
+    for j in range(state.n_slots):
+        slot = core.slots[j]
+        support += slot.weight > 0.0 and magnitude(core.coef, j, state.n_responses) > 0.0
+        ridged |= slot.ridge + state.alpha * slot.l2 > 0.0
+    if support > state.max_support:
+        return TOO_DENSE
+    may_run_off = rows.code != QUADRATIC and state.non_negative and not (bounded or ridged)
+    return SATURATED if may_run_off and state.loss < _PERFECT_FIT * state.null_loss else SOLVED
+
+
+@kernel
+def advance(
+    source: Source,
+    layout: Layout,
+    catalogue: Catalogue,
+    rows: Rows,
+    core: Core,
+    pool: Pool,
+    window: Window,
+    factor: Factor | None,
+    dual: Dual | None,
+) -> int:
+    """Solve the rest of the window on the pool. After `PAUSED` or `NEEDS_ROOM`, call it again."""
+    state = core.state
+    state.work = 0.0
+    while state.step < len(window.lengths):
+        if not state.begun:
+            extrapolates = (rows.code != QUADRATIC or factor is None) and state.gamma == 0.0
+            _begin_alpha(rows, core, window.alphas[state.step], extrapolates)
+        while True:
+            status = descend(rows, core, factor, dual)
+            if status != SOLVED:
+                return status if status == PAUSED else max(status, _verdict(rows, core))
+            record_direction(rows, core, window)
+            outcome = check_pool(source, layout, catalogue, rows, core, pool, window)
+            if outcome == NO_ROOM:
+                return NEEDS_ROOM
+            if outcome == CLEAR or (outcome != MORE_TO_ADMIT and certify(core)):
+                break
+            state.rounds = 0
+        status = _verdict(rows, core)
+        if status != SOLVED:
+            return status
+        copy(core.coef, window.coefs[state.step, : state.n_slots * state.n_responses])
+        window.kkt[state.step], window.gaps[state.step] = state.kkt, state.gap
+        state.step, state.n_solved, state.begun = state.step + 1, state.n_solved + 1, 0
+        if state.work > WORK_PER_CALL:
+            return PAUSED
+    return SOLVED

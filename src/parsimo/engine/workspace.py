@@ -1,0 +1,95 @@
+"""Allocating the core and its solver's work space, and growing them as the support grows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.engine.arrays import Numbers, Record
+from parsimo.engine.losses import QUADRATIC, Rows
+from parsimo.engine.state import BLOCK, SLOT, SMALL_BLOCK, Core, Dual, Factor
+
+LARGEST_SQUARE = 16_000  # The side of the largest matrix that a solver may factorise: 2 GB.
+_APPENDED_AT_ONCE = 8
+_STAGED_ROWS = 256
+
+
+class Workspace(NamedTuple):
+    """A core, with the work space of exactly one solver."""
+
+    core: Core
+    factor: Factor | None
+    dual: Dual | None
+
+
+def enlarged(array: Numbers, *shape: int) -> Numbers:
+    """Return a copy of ``array`` padded with zeros to ``shape``."""
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
+
+
+def allocate(
+    state: Record, rows: Rows, n_rows: int, room: int, margin: int, by_support: bool
+) -> Workspace:
+    """Make ``room`` slots, and ``margin`` more in which a block can be tried.
+
+    ``by_support`` chooses the active-set solver over the block solver.
+    """
+    capacity = (room + margin) | 1  # Rows a power of two apart would collide in the cache.
+    depth, width = len(rows.weight), int(state["n_responses"])
+    square = capacity if by_support or 2 * room <= depth else 0
+    state["room"] = room
+    columns = np.empty((capacity, depth))
+    core = Core(
+        state,
+        np.zeros(capacity, SLOT),
+        np.zeros(capacity, BLOCK),
+        np.arange(capacity),
+        columns,
+        columns if rows.code == QUADRATIC else np.empty_like(columns),
+        *np.zeros((2, depth)),
+        np.empty((square, square)),
+        np.zeros(capacity),
+        *np.zeros((6, capacity * width)),
+        np.zeros(capacity * (width + 1)),
+        np.empty((1, n_rows)),
+    )
+    if by_support:
+        sides = np.zeros((_APPENDED_AT_ONCE, capacity))
+        members = np.zeros(capacity, np.int64)
+        factor = Factor(np.empty((square, square)), members, sides, *np.zeros((3, capacity)))
+        return Workspace(core, factor, None)
+    side = square or depth
+    dual = Dual(
+        np.zeros((square, square)),
+        np.empty((capacity, SMALL_BLOCK)),
+        np.empty(capacity),
+        np.zeros(capacity, np.int64),
+        np.ones(capacity),
+        np.empty((side, side | 1)),
+        np.empty((_STAGED_ROWS + margin + width, side)),
+        *np.zeros((4, width, side)),
+        *np.zeros((4, capacity * width)),
+    )
+    return Workspace(core, None, dual)
+
+
+def move_into(new: Workspace, old: Workspace) -> None:
+    """Carry the slots in use over to a larger work space."""
+    state = old.core.state
+    size, flat = state["n_slots"], state["n_slots"] * state["n_responses"]
+    names = ["slots", "blocks", "columns", "l1"] + ["root"] * (new.core.root is not new.core.columns)
+    for name in names:
+        getattr(new.core, name)[:size] = getattr(old.core, name)[:size]
+    for name in ("coef", "pull", "linear", "earlier"):
+        getattr(new.core, name)[:flat] = getattr(old.core, name)[:flat]
+    new.core.root_scale[:], new.core.root_share[:] = old.core.root_scale, old.core.root_share
+    if len(new.core.hessian):
+        new.core.hessian[:size, :size] = old.core.hessian[:size, :size]
+    if new.factor and old.factor:
+        count = state["n_factored"]
+        new.factor.upper[:count, :count] = old.factor.upper[:count, :count]
+        new.factor.members[:count] = old.factor.members[:count]
+    else:
+        new.core.slots["factored"] = 0
+        state["n_factored"] = state["n_measured"] = state["system_size"] = 0
