@@ -51,7 +51,7 @@ def _delete(core: Core, factor: Factor, position: int) -> None:
 
 @inner_kernel
 def _drop_stale(core: Core, factor: Factor, leeway: float) -> None:
-    """Remove what left the support or changed curvature, cutting off the tail if that is cheaper."""
+    """Remove what left the support or changed curvature, or cut off the tail if that is cheaper."""
     state, size = core.state, core.state.n_factored
     keep, cheapest = 0, size**3 / 16.0  # LAPACK rebuilds at several times the speed of an update.
     n_stale = stale_positions = 0.0
@@ -103,8 +103,9 @@ def _append(core: Core, factor: Factor, count: int) -> None:
             sides[t, size + r] /= sides[r, size + r]
         slot, diagonal = core.slots[factor.members[size + t]], sides[t, size + t]
         pivot = diagonal - dot(sides[t, : size + t], sides[t])
-        if slot.shift < 0.0 and pivot + slot.shift < 1e-6 * diagonal:
-            slot.shift = ridge_of(state, slot) / state.stiffness  # Not convex: use the tangent.
+        if state.gamma > 0.0 and pivot + slot.shift < 1e-8 * diagonal:
+            # Not convex here. Extra curvature keeps the step downhill, and is retried next time.
+            slot.shift = max(abs(pivot + slot.shift), 0.02 * diagonal) - pivot
         sides[t, size + t] = math.sqrt(max(pivot + slot.shift, 0.0) + _JITTER * diagonal + 1e-300)
     for i in range(size + count):
         for t in range(count):
@@ -121,7 +122,10 @@ def _follow_support(core: Core, factor: Factor, leeway: float) -> None:
     for j in range(state.n_slots):
         slot = core.slots[j]
         if not slot.factored and _on_support(core, j):
-            slot.factored, slot.shift = _CURRENT, _wanted_shift(state, slot, core.l1[j], core.coef[j])
+            slot.factored, slot.shift = (
+                _CURRENT,
+                _wanted_shift(state, slot, core.l1[j], core.coef[j]),
+            )
             factor.members[size] = j
             size += 1
     if state.n_factored == 0 and size > len(factor.sides) and _rebuild(core, factor, size):
@@ -145,7 +149,7 @@ def _find_step(core: Core, factor: Factor) -> None:
     clear(step[: state.n_slots])
     while True:
         solve_backward(factor.upper[: state.n_factored], factor.solved, newton)
-        fraction, blocking = 1.0, -1
+        fraction, blocking = 1.0, np.int64(-1)
         for i in range(state.n_factored):
             j = members[i]
             distance = abs(core.coef[j] + step[j])
@@ -191,8 +195,9 @@ def _newton(core: Core, factor: Factor, leeway: float, checked: bool) -> None:
     fraction = 1.0
     if checked:
         fraction = _safe_fraction(core, factor, state.stiffness * dot(image, factor.step))
-    add_scaled(fraction, factor.step, core.coef[:size])
-    add_scaled(-fraction * state.stiffness, image, core.pull[:size])
+    if fraction > 0.0:
+        add_scaled(fraction, factor.step, core.coef[:size])
+        add_scaled(-fraction * state.stiffness, image, core.pull[:size])
     state.work += 4.0 * size**2
 
 

@@ -101,8 +101,13 @@ def _multiply(residuals: Singles, screen: Singles) -> Singles:
     if len(residuals) > _FEW_RESIDUALS:
         return residuals @ screen.T
     out = np.empty((len(residuals), len(screen)), np.float32)
-    cross_rows(residuals, screen, out)
+    _multiply_few(residuals, screen, out)
     return out
+
+
+@kernel
+def _multiply_few(residuals: Singles, screen: Singles, out: Singles) -> None:
+    cross_rows(residuals, screen, out)
 
 
 @inner_kernel

@@ -9,9 +9,8 @@ from parsimo.engine.columns import Source, exact_moments, read_columns
 from parsimo.engine.dense import add_gram, add_rows, clear, copy, cross_rows, dot, dot_rows
 from parsimo.engine.jit import inner_kernel, kernel
 from parsimo.engine.losses import COX, QUADRATIC, Rows, evaluate_rows
-from parsimo.engine.penalties import Layout
 from parsimo.engine.prox import dual_norm
-from parsimo.engine.state import OUTSIDE, Catalogue, Core
+from parsimo.engine.state import OUTSIDE, Catalogue, Core, Layout
 
 _CHUNK_ROWS = 2048  # The gradient rereads a chunk while the predictor has it in cache.
 _MANY_NEW_SLOTS = 4

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from parsimo.engine.arrays import Floats, Ints, Numbers
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel
 from parsimo.engine.pointers import address_of, pointer_to
 
 
@@ -53,7 +53,7 @@ def clear(out: Floats) -> None:
 
 @inner_kernel
 def add_rows(matrix: Floats, weights: Floats, first: int, out: Floats) -> None:
-    """Add ``weights @ matrix[:len(weights), first:first + len(out)]`` to ``out``, skipping zeros."""
+    """Add ``weights @ matrix[:len(weights), first:first + len(out)]``, skipping zero weights."""
     waiting = a = b = c = 0
     for d in range(len(weights)):
         if weights[d] == 0.0:
@@ -98,7 +98,7 @@ def dot_rows(matrix: Numbers, rows: Ints, first: int, vector: Numbers, out: Floa
             out[t + 3] += s3
 
 
-@kernel
+@inner_kernel
 def cross_rows(few: Numbers, many: Numbers, out: Numbers) -> None:
     """Set ``out[:len(few), :len(many)] = few @ many.T``, reading ``many`` from memory once."""
     last_few, last_many = len(few) - 1, len(many) - 1
@@ -122,7 +122,7 @@ def cross_rows(few: Numbers, many: Numbers, out: Numbers) -> None:
 
 @inner_kernel
 def add_gram(matrix: Floats, width: int, of_rows: bool, out: Floats) -> None:
-    """With ``A = matrix[:, :width]``, add ``A A'`` (``of_rows``) or ``A'A`` to the upper triangle."""
+    """Add ``A A'`` (``of_rows``) or ``A'A`` to the upper triangle; ``A = matrix[:, :width]``."""
     size, depth = (len(matrix), width) if of_rows else (width, len(matrix))
     _syrk(
         address_of(_LOWER),  # Fortran sees each matrix transposed.

@@ -89,7 +89,7 @@ def fit_path(
     arguments = dict(locals())
     del arguments["tol"]
     matrix, problem = state_problem(**arguments)
-    path = solve_paths(matrix, [problem], check_tolerance(tol))[0]
+    path = solve_paths(matrix, [problem], check_tolerance(tol))[0].within_max_support()
     warn_if_cut_short(path)
     return path
 
@@ -167,7 +167,9 @@ def _check_matrix(X: Any) -> Numbers:
 
 def _numbers(values: ArrayLike, name: str) -> Floats:
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind" if np.iscomplexobj(values) else "unsafe")
+        return np.asarray(values).astype(
+            np.float64, casting="same_kind" if np.iscomplexobj(values) else "unsafe"
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold real numbers only ({error}).") from None
 
@@ -209,7 +211,9 @@ def _state_loss(name: str, y: ArrayLike, n: int, weights: Floats | None) -> loss
     if name == "cox":
         return losses.Cox(time, event)
     if time.min() <= 0:
-        raise InputError(f"The {name} loss needs positive times; row {time.argmin()} has {time.min():g}.")
+        raise InputError(
+            f"The {name} loss needs positive times; row {time.argmin()} has {time.min():g}."
+        )
     return losses.AcceleratedFailure(np.log(time), event, name)
 
 
@@ -264,7 +268,11 @@ def _state_penalty(
         raise InputError("groups has a missing label. Give such a column a label of its own.")
     names, codes = np.unique(labels, return_inverse=True)
     codes[(factor == 0) | left_out] = len(names)  # A group with no weight: its columns stand alone.
-    weights = np.ones(len(names)) if fused else np.sqrt(np.bincount(codes, minlength=len(names))[: len(names)])
+    weights = (
+        np.ones(len(names))
+        if fused
+        else np.sqrt(np.bincount(codes, minlength=len(names))[: len(names)])
+    )
     if group_weights is not None:
         weights = _vector(group_weights, "group_weights", len(names), "group")
         if weights.min() < 0:

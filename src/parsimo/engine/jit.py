@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,13 +38,42 @@ def kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that only other kernels call. It compiles faster still."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    """Like `kernel`, for a function that only other kernels call. It is compiled with them."""
+    options = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(pipeline_class=_LinkingCompiler, **options)(function))
 
 
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that may allocate and return arrays."""
     return _compile(function, _nrt=True)
+
+
+class _LinkedLibrary(JITCodeLibrary):
+    """Code that is only ever linked into a caller.
+
+    Numba would optimise it and emit machine code, callees included, at every level of a call tree.
+    Leaving both to the outermost kernel more than halves the time of the first fit.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._final_module.data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _LinkingCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.flags.no_compile = True
+        self.state.library = _LinkedLibrary(self.state.targetctx.codegen(), function.__name__)
+        result = super().compile_extra(function)
+        # Numba finds a callee by its Python entry point. Any fresh built-in method serves as a key.
+        key = object().__sizeof__
+        self.state.targetctx.insert_user_function(key, result.fndesc, [result.library])
+        return result._replace(entry_point=key)
 
 
 def _compile(function: Function, **options: bool) -> Function:

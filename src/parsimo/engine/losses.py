@@ -6,7 +6,7 @@ compilation serves them all.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -48,6 +48,7 @@ class Setup(NamedTuple):
     precision: float = 1.0
 
 
+@dataclass(frozen=True, eq=False)
 class Loss:
     """What the solver asks of a loss."""
 
@@ -58,6 +59,23 @@ class Loss:
     def set_up(self, weights: Floats, offset: Floats, intercept: bool) -> Setup:
         """Lay out the rows of positive weight. ``weights`` sum to 1."""
         raise NotImplementedError
+
+    def total(
+        self, chosen: Ints, weights: Floats, predictors: Floats, precisions: Floats
+    ) -> Floats:
+        """Return the weighted sum of the loss over some rows, for each column of ``predictors``."""
+        own = {k: v[chosen] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        mass = weights.sum()
+        setup = replace(self, **own).set_up(weights / mass, np.zeros(len(chosen)), False)
+        rows = setup.rows
+        table = np.zeros((predictors.shape[1], len(rows.weight)))
+        table[:, : len(rows.origin)] = predictors.T[:, rows.origin]
+        table *= rows.stretch
+        if setup.precision_column is not None:
+            table += np.outer(precisions, setup.precision_column)
+        totals = np.empty(len(table))
+        _evaluate_each(rows, table, totals)
+        return mass * totals
 
 
 def _rows(code: int, origin: Ints, n_responses: int = 1, extra: int = 0, **given: Numbers) -> Rows:
@@ -262,7 +280,7 @@ def _accelerated_failure(rows: Rows, first: int, last: int) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def evaluate_rows(rows: Rows, first: int, last: int) -> float:
     """Return the loss of a run of rows (all of them, for Cox), and fill in its derivatives."""
     if rows.code == QUADRATIC:
@@ -272,3 +290,11 @@ def evaluate_rows(rows: Rows, first: int, last: int) -> float:
     if rows.code == COX:
         return _cox(rows)
     return _accelerated_failure(rows, first, last)
+
+
+@kernel
+def _evaluate_each(rows: Rows, predictors: Floats, out: Floats) -> None:
+    for k in range(len(predictors)):
+        for i in range(predictors.shape[1]):
+            rows.predictor[0, i] = predictors[k, i]
+        out[k] = evaluate_rows(rows, np.int64(0), predictors.shape[1])

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,7 @@ def solve_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> l
     X must be finite. It may be float64, float32 or int8, in either order, or a memory map.
     """
     if is_tall(X, problems):
-        return [
-            small.restore(solve_paths(small.X, [small.problem], tol)[0])
-            for small in compress(X, problems)
-        ]
+        return _solve_tall(X, problems, tol)
     with one_thread():
         tracers = _tracers(X, problems, tol, patient=True)
         deque(_rounds(tracers), maxlen=0)
@@ -43,6 +41,16 @@ def trace_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> I
         yield [tracer.path() for tracer in tracers]
 
 
+def _solve_tall(X: Numbers, problems: Sequence[Problem], tol: float) -> list[Path]:
+    paths: dict[Problem, Path] = {}
+    for problem, small in zip(problems, compress(X, problems), strict=True):
+        stated = small.problem
+        if problem.follows is not None:
+            stated = replace(stated, alphas=paths[problem.follows].alphas, relative=False)
+        paths[problem] = small.restore(solve_paths(small.X, [stated], tol)[0])
+    return [paths[problem] for problem in problems]
+
+
 def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, patient: bool) -> list[Tracer]:
     n, p = X.shape
     # Problems that share a weight vector or a penalty share the work of preparing it.
@@ -56,13 +64,13 @@ def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, patient: bool)
             layouts[id(problem.penalty)] = problem.penalty.lay_out(p)
     unequal, places = list(weightings.values())[1:], {key: i for i, key in enumerate(weightings)}
     views = {centre: Columns(X, unequal, centre) for centre in {q.centres for q in problems}}
-    tracers = []
+    tracers: dict[Problem | None, Tracer] = {}
     for problem in problems:
         columns, key = views[problem.centres], id(problem.weights)
         layout, gain = layouts[id(problem.penalty)], columns.gains[places[key]]
         solver = Solver(problem, layout, columns, weightings[key], gain, tol)
-        tracers.append(Tracer(solver, patient))
-    return tracers
+        tracers[problem] = Tracer(solver, patient, tracers.get(problem.follows))
+    return [tracers[problem] for problem in problems]
 
 
 def _rounds(tracers: list[Tracer]) -> Iterator[bool]:

@@ -1,28 +1,18 @@
 """How a caller states a penalty, and its layout in blocks for the solver."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parsimo.engine.arrays import Floats, Ints, Numbers
+from parsimo.engine.arrays import Floats, Numbers
 from parsimo.engine.concave import DEFAULT_GAMMA, LINEAR_END
+from parsimo.engine.jit import kernel
+from parsimo.engine.prox import dual_norm
+from parsimo.engine.state import Layout
 from parsimo.errors import InputError
 
 LONGEST_CHAIN = 2000  # A chain enters the solver whole, and its dual norm is quadratic in length.
-
-
-class Layout(NamedTuple):
-    """Columns in blocks that enter and leave the solver whole: groups, chains, or single columns."""
-
-    order: Ints  # The columns, block after block.
-    starts: Ints  # Where each block starts in `order`, then the end.
-    l1: Floats  # Per column.
-    l2: Floats
-    ridge: Floats
-    group: Floats  # Per block.
-    fuse: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +54,15 @@ class Penalty:
             raise InputError(f"gamma must exceed {linear_end + 1:g} for {self.concave}: {gamma:g}.")
         return gamma, linear_end
 
+    def alpha_max(self, gradient: Floats) -> float:
+        """Return the least alpha that keeps all columns at zero, for a (p,) or (p, K) gradient."""
+        layout = self.lay_out(len(gradient))
+        ordered = np.asarray(gradient, np.float64)[layout.order].ravel()
+        return _largest_dual_norm(layout, layout.l1[layout.order], ordered)
+
     def lay_out(self, p: int) -> Layout:
         """Arrange ``p`` columns in blocks."""
-        l1, l2, ridge = (
-            np.full(p, value, np.float64) for value in (self.l1, self.l2, self.ridge)
-        )
+        l1, l2, ridge = (np.full(p, value, np.float64) for value in (self.l1, self.l2, self.ridge))
         if self.groups is None or p == 0 or not (np.any(self.group) or np.any(self.fuse)):
             return Layout(np.arange(p), np.arange(p + 1), l1, l2, ridge, np.zeros(p), np.zeros(p))
         labels = np.asarray(self.groups, dtype=np.int64)
@@ -109,3 +103,13 @@ class Penalty:
                 f"A fused chain has {longest:,} columns and the limit is {LONGEST_CHAIN:,}. "
                 "Split it into shorter chains with `groups`."
             )
+
+
+@kernel
+def _largest_dual_norm(layout: Layout, l1: Floats, gradient: Floats) -> float:
+    largest, width = 0.0, len(gradient) // len(l1)
+    for block in range(len(layout.group)):
+        first, last = layout.starts[block], layout.starts[block + 1]
+        values, group = gradient[first * width : last * width], layout.group[block]
+        largest = max(largest, dual_norm(values, l1[first:last], group, layout.fuse[block]))
+    return largest

@@ -1,6 +1,6 @@
 """What a caller asks the path solver for, and what it gets back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,10 @@ class Problem:
     start : array of shape (n_features,), optional
         Coefficients to start from, in the units of X.
     max_support : int, optional
-        The path ends before the first alpha with more penalised columns than this in use.
+        The path ends at the first alpha with more penalised columns than this in use.
+    follows : Problem, optional
+        An earlier problem of the same call, whose largest alpha this one's are relative to, and
+        where this one ends if that does.
     """
 
     loss: Loss
@@ -45,6 +48,7 @@ class Problem:
     covariate_ridge: ArrayLike = 0.0
     start: Floats | None = None
     max_support: int | None = None
+    follows: "Problem | None" = None
 
     @property
     def has_intercept(self) -> bool:
@@ -102,6 +106,13 @@ class Path:
     def reached_max_support(self) -> bool:
         """Whether the path ended only because the next model was larger than allowed."""
         return self.stop_reason is not None and self.stop_reason.endswith(TOO_MANY_COLUMNS)
+
+    def within_max_support(self) -> "Path":
+        """Drop the last alpha if it is the one that passed ``max_support``."""
+        if not self.reached_max_support:
+            return self
+        names = ("alphas", "coefs", "intercepts", "kkt", "gaps", "covariate_coefs", "precisions")
+        return replace(self, **{name: getattr(self, name)[:-1] for name in names})
 
     def coef(self, index: int) -> Floats:
         """Return one alpha's coefficients, of shape (n_features,) or (n_features, K)."""

@@ -68,7 +68,7 @@ def _flatten(values: Floats, strength: float) -> None:
         start = stop + 1
 
 
-@kernel
+@inner_kernel
 def block_prox(
     values: Floats, l1: Floats, group: float, fuse: float, alpha: float, curvature: float
 ) -> None:
@@ -110,7 +110,7 @@ def _chain_dual_norm(values: Floats, l1: float, fuse: float) -> float:
     return worst
 
 
-@kernel
+@inner_kernel
 def dual_norm(values: Floats, l1: Floats, group: float, fuse: float) -> float:
     """Return the least alpha at which a block with this gradient may stay at zero."""
     if fuse > 0.0:

@@ -10,9 +10,8 @@ from parsimo.engine.core import admit, extend_curvature, fill_pull, load_block
 from parsimo.engine.dense import dot, dot_rows
 from parsimo.engine.jit import inner_kernel, kernel
 from parsimo.engine.losses import Rows
-from parsimo.engine.penalties import Layout
 from parsimo.engine.prox import dual_norm
-from parsimo.engine.state import Catalogue, Core, Pool, Window
+from parsimo.engine.state import Catalogue, Core, Layout, Pool, Window
 
 CLEAR, ADMITTED, MORE_TO_ADMIT, NO_ROOM = range(4)
 

@@ -6,10 +6,9 @@ from parsimo.engine.arrays import Floats, Ints, Singles
 from parsimo.engine.columns import Columns
 from parsimo.engine.core import prune
 from parsimo.engine.losses import QUADRATIC, Discriminant
-from parsimo.engine.penalties import Layout
 from parsimo.engine.problem import Problem
 from parsimo.engine.screening import verify
-from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, Pool, Window
+from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, Layout, Pool, Window
 from parsimo.engine.window import advance, prepare
 from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
 
@@ -156,7 +155,9 @@ class Solver:
     def start_from(self, coef: Floats) -> None:
         """Move to given coefficients, in the units of X."""
         coef = np.reshape(coef, (-1, self.width))
-        in_use = np.logical_or.reduceat(coef.any(axis=1)[self.layout.order], self.layout.starts[:-1])
+        in_use = np.logical_or.reduceat(
+            coef.any(axis=1)[self.layout.order], self.layout.starts[:-1]
+        )
         self.prepare(np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE)))
         slots = self.work.core.slots[self.n_own : self.state["n_slots"]]
         scaled = coef[slots["column"]] * (slots["scale"] * (slots["size"] > 0))[:, None]
@@ -181,7 +182,15 @@ class Solver:
         while True:
             core, factor, dual = self.work
             status = advance(
-                columns.source, self.layout, self.catalogue, self.rows, core, pool, window, factor, dual
+                columns.source,
+                self.layout,
+                self.catalogue,
+                self.rows,
+                core,
+                pool,
+                window,
+                factor,
+                dual,
             )
             if status == NEEDS_ROOM:
                 self._grow(int(self.state["room"]) + self.largest_block)

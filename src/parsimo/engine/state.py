@@ -41,6 +41,18 @@ SLOT = _record("column factored", "centre scale size weight l2 ridge shift")
 BLOCK = _record("first last source", "group fuse")
 
 
+class Layout(NamedTuple):
+    """The blocks that enter and leave the core whole: groups, chains or single columns."""
+
+    order: Ints  # The columns, block after block.
+    starts: Ints  # Where each block starts in `order`, then the end.
+    l1: Floats  # Per column.
+    l2: Floats
+    ridge: Floats
+    group: Floats  # Per block.
+    fuse: Floats
+
+
 class Core(NamedTuple):
     state: Record
     slots: Records

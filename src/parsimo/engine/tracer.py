@@ -26,10 +26,12 @@ _REASONS = {
 class Tracer:
     """Drives a `Solver`, and leaves the products with all of X to its caller."""
 
-    def __init__(self, solver: Solver, patient: bool) -> None:
+    def __init__(self, solver: Solver, patient: bool, leader: "Tracer | None") -> None:
         self.solver, self.solutions = solver, Solutions(solver)
         self.patient = patient  # Nobody looks at the path until it is whole.
+        self.leader = leader or self
         self.alpha_max = 0.0
+        self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
 
     def path(self) -> Path:
@@ -56,7 +58,7 @@ class Tracer:
         if solver.problem.start is not None and solver.n_blocks:
             solver.start_from(solver.problem.start)
         ahead, done, entrants = np.append(alphas, alphas[-1:]), 0, NO_BLOCKS
-        while done < len(alphas):
+        while done < len(alphas) and alphas[done] >= self.leader.last_alpha:
             # Nothing leaves after going back, so each return has a larger core than the last.
             solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[done])
             solver.prepare(entrants[solver.catalogue.since[entrants] == OUTSIDE])
@@ -72,6 +74,8 @@ class Tracer:
                 accepted, entrants, scores = solver.verify(window, products)
                 promise = _promise(scores, window.alphas)
                 entrants = entrants[np.argsort(-scores[-1, entrants])[:_MOST_ENTRANTS]]
+            if status == TOO_DENSE and not len(entrants):
+                wanted[done + accepted - 1] = True  # Even one between those asked for.
             self.solutions.add(window, np.flatnonzero(wanted[done : done + accepted]))
             done += accepted
             if len(entrants):
@@ -80,7 +84,8 @@ class Tracer:
                 solver.work.core.coef[:] = window.coefs[back]
                 state["n_solved"] = 0
             elif status != SOLVED:
-                self.stop_reason = _REASONS[status].format(alphas[done])
+                self.last_alpha = alphas[done - (status == TOO_DENSE)]
+                self.stop_reason = _REASONS[status].format(self.last_alpha)
                 return
             if products is None and not self.patient:
                 yield None
@@ -88,10 +93,14 @@ class Tracer:
     def _grid(self) -> tuple[Floats, np.ndarray]:
         """Return the alphas to solve, and which of them the caller asked for."""
         problem = self.solver.problem
-        given = default_ratios(self.solver.columns.X.shape) if problem.alphas is None else problem.alphas
+        given = (
+            default_ratios(self.solver.columns.X.shape)
+            if problem.alphas is None
+            else problem.alphas
+        )
         asked = np.array(given, np.float64, ndmin=1)
         if problem.relative or problem.alphas is None:
-            asked *= self.alpha_max
+            asked *= self.leader.alpha_max
         if not len(asked):
             return asked, asked > 0
         ends = np.maximum(asked, np.where(asked > 0, 0.0, 1e-2 * self.alpha_max))

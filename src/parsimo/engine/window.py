@@ -10,7 +10,6 @@ from parsimo.engine.descent import descend
 from parsimo.engine.jit import inner_kernel, kernel
 from parsimo.engine.losses import QUADRATIC, Rows
 from parsimo.engine.optimality import certify
-from parsimo.engine.penalties import Layout
 from parsimo.engine.prox import magnitude
 from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
 from parsimo.engine.state import (
@@ -24,6 +23,7 @@ from parsimo.engine.state import (
     Core,
     Dual,
     Factor,
+    Layout,
     Pool,
     Window,
 )
@@ -86,10 +86,10 @@ def _verdict(rows: Rows, core: Core) -> int:
         slot = core.slots[j]
         support += slot.weight > 0.0 and magnitude(core.coef, j, state.n_responses) > 0.0
         ridged |= slot.ridge + state.alpha * slot.l2 > 0.0
-    if support > state.max_support:
-        return TOO_DENSE
     may_run_off = rows.code != QUADRATIC and state.non_negative and not (bounded or ridged)
-    return SATURATED if may_run_off and state.loss < _PERFECT_FIT * state.null_loss else SOLVED
+    if may_run_off and state.loss < _PERFECT_FIT * state.null_loss:
+        return SATURATED
+    return TOO_DENSE if support > state.max_support else SOLVED
 
 
 @kernel
@@ -114,7 +114,7 @@ def advance(
         while True:
             status = descend(rows, core, factor, dual)
             if status != SOLVED:
-                return status if status == PAUSED else max(status, _verdict(rows, core))
+                return SATURATED if _verdict(rows, core) == SATURATED else status
             record_direction(rows, core, window)
             outcome = check_pool(source, layout, catalogue, rows, core, pool, window)
             if outcome == NO_ROOM:
@@ -123,11 +123,13 @@ def advance(
                 break
             state.rounds = 0
         status = _verdict(rows, core)
-        if status != SOLVED:
+        if status == SATURATED:
             return status
         copy(core.coef, window.coefs[state.step, : state.n_slots * state.n_responses])
         window.kkt[state.step], window.gaps[state.step] = state.kkt, state.gap
         state.step, state.n_solved, state.begun = state.step + 1, state.n_solved + 1, 0
+        if status == TOO_DENSE:
+            return status
         if state.work > WORK_PER_CALL:
             return PAUSED
     return SOLVED

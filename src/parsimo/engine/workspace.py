@@ -78,7 +78,9 @@ def move_into(new: Workspace, old: Workspace) -> None:
     """Carry the slots in use over to a larger work space."""
     state = old.core.state
     size, flat = state["n_slots"], state["n_slots"] * state["n_responses"]
-    names = ["slots", "blocks", "columns", "l1"] + ["root"] * (new.core.root is not new.core.columns)
+    names = ["slots", "blocks", "columns", "l1"] + ["root"] * (
+        new.core.root is not new.core.columns
+    )
     for name in names:
         getattr(new.core, name)[:size] = getattr(old.core, name)[:size]
     for name in ("coef", "pull", "linear", "earlier"):
