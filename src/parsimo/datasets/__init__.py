@@ -1,7 +1,10 @@
 """Simulated studies whose truth is known."""
 
 from parsimo.datasets.associate import make_association
+from parsimo.datasets.classify import load_wisconsin, make_classes
 
 __all__ = [
+    "load_wisconsin",
     "make_association",
+    "make_classes",
 ]

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from parsimo.models.lda import huber
+from parsimo.models.lda.noise import RowNoise, medians, row_noise
 
 _CHUNK_CELLS = 2**16  # Stays in the processor's cache through all the passes.
 _SINGLE_PRECISION_CELLS = 2**20
-_PROBE_CELLS = 2**17
+_PROBE_CELLS = 2**16
 _PROBE_COLUMNS = 256
 # New samples are clipped further out than training ones: 3.75 SDs beyond the outer centres.
 _PREDICTION_REACH = 1.5
@@ -30,6 +31,10 @@ class Cohort:
     @property
     def n_classes(self) -> int:
         return int(self.codes.max()) + 1
+
+    def by_block(self, columns: np.ndarray) -> np.ndarray:
+        """Sort columns by block, so that not even rounding depends on how the blocks were given."""
+        return columns[np.argsort(self.blocks[columns], kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,11 @@ class Moments:
     counts: np.ndarray
     residuals: np.ndarray
 
+    @property
+    def is_tall(self) -> bool:
+        """Whether there are samples enough to learn the correlations in detail."""
+        return self.counts.sum() > 2 * len(self.columns)
+
     def differences(self) -> np.ndarray:
         """Return the linear term, of shape (p, n_classes - 1): for two classes, their difference.
 
@@ -84,53 +94,28 @@ class Moments:
         )
 
 
-def estimate_moments(
-    cohort: Cohort, rows: np.ndarray, columns: np.ndarray, spreads: np.ndarray
-) -> Moments:
-    """Estimate the moments of ``rows``, each with its spread from `sample_spreads`.
+def estimate_moments(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> Moments:
+    """Estimate the moments of some rows and columns.
 
     Columns that are constant in these rows, or were never measured in some class, are left out.
     """
-    order, bounds = _by_class(cohort, rows)
-    rows, spreads = rows[order], spreads[order]
+    columns = cohort.by_block(columns)
+    codes = cohort.codes[rows]
+    rows = rows[np.argsort(codes, kind="stable")]
+    bounds = np.r_[0, np.cumsum(np.bincount(codes, minlength=cohort.n_classes))]
+    wanted = max(_PROBE_CELLS // len(rows), _PROBE_COLUMNS)
+    probes = _probe_columns(cohort.blocks, columns, wanted) if cohort.robust else columns[:0]
+    noise = row_noise(_about_medians(cohort.X, rows, probes, bounds)[0], bounds)
     small = len(rows) * len(columns) <= _SINGLE_PRECISION_CELLS
     residuals = np.empty((len(columns), len(rows)), np.float64 if small else np.float32)
     width = max(_CHUNK_CELLS // len(rows), 8)
     parts, filled = [], 0
     for start in range(0, max(len(columns), 1), width):
         chunk = columns[start : start + width]
-        parts.append(_chunk_moments(cohort, rows, chunk, bounds, spreads, residuals[filled:]))
+        parts.append(_chunk_moments(cohort, rows, chunk, bounds, noise, residuals[filled:]))
         filled += len(parts[-1][0])
     kept, origin, scale, reach, centres = map(np.concatenate, zip(*parts, strict=True))
     return Moments(kept, origin, scale, reach, centres, np.diff(bounds), residuals[:filled].T)
-
-
-def sample_spreads(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Estimate how noisy each row is over all its features, relative to the typical row."""
-    spreads = np.ones(len(rows))
-    if not cohort.robust:
-        return spreads
-    order, bounds = _by_class(cohort, rows)
-    probes = _probe_columns(cohort.blocks, columns, max(_PROBE_CELLS // len(rows), _PROBE_COLUMNS))
-    distances = np.abs(_about_medians(cohort.X, rows[order], probes, bounds)[0])
-    # Ties with the median say nothing of a row's noise, so discrete features have no vote.
-    continuous = (distances > 0).sum(axis=1) > 0.75 * (distances >= 0).sum(axis=1)
-    if not continuous.any():
-        return spreads
-    distances = distances[continuous]
-    relative = np.ascontiguousarray((distances / _medians(distances)[:, None]).T)
-    typical, votes = _medians(relative), (relative >= 0).sum(axis=1)
-    judged = typical > 0
-    if judged.any():
-        trust = votes[judged] / (votes[judged] + 20)  # A median of few features is mostly chance.
-        spreads[order[judged]] = (typical[judged] / np.median(typical[judged])) ** trust
-    return np.maximum(spreads, 0.5)  # No row may count for more than four.
-
-
-def _by_class(cohort: Cohort, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    codes = cohort.codes[rows]
-    counts = np.bincount(codes, minlength=cohort.n_classes)
-    return np.argsort(codes, kind="stable"), np.r_[0, np.cumsum(counts)]
 
 
 def _probe_columns(blocks: np.ndarray, columns: np.ndarray, wanted: int) -> np.ndarray:
@@ -140,24 +125,17 @@ def _probe_columns(blocks: np.ndarray, columns: np.ndarray, wanted: int) -> np.n
     return np.concatenate([columns[:0], *(own[:: -(-len(own) // quota)] for own in members)])
 
 
-def _medians(values: np.ndarray) -> np.ndarray:
-    # NumPy's vectorised sort is several times faster than its median, and puts gaps last.
-    medians = np.empty(len(values))
-    huber.sorted_medians(np.sort(values, axis=1), medians)
-    return medians
-
-
 def _about_medians(
     X: np.ndarray, rows: np.ndarray, columns: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return residuals from the class medians, a feature to a row, and those medians."""
     residuals = np.ascontiguousarray(X.T[np.ix_(columns, rows)], dtype=np.float64)
-    medians = np.empty((len(columns), len(bounds) - 1))
+    centres = np.empty((len(columns), len(bounds) - 1))
     for k in range(len(bounds) - 1):
         members = residuals[:, bounds[k] : bounds[k + 1]]
-        medians[:, k] = _medians(members)
-        members -= medians[:, k, None]
-    return residuals, medians
+        centres[:, k] = medians(members)
+        members -= centres[:, k, None]
+    return residuals, centres
 
 
 def _chunk_moments(
@@ -165,34 +143,47 @@ def _chunk_moments(
     rows: np.ndarray,
     columns: np.ndarray,
     bounds: np.ndarray,
-    spreads: np.ndarray,
+    noise: RowNoise,
     out: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     """Write the usable columns' residuals to the top of ``out``, and return their other moments."""
     residuals, centres = _about_medians(cohort.X, rows, columns, bounds)
-    limits = np.full(len(columns), np.inf)
+    spreads, weights = noise
+    distances = np.abs(residuals)
     if cohort.robust:
-        distances = np.abs(residuals)
         distances /= spreads
         distances.sort(axis=1)
+        limits = np.empty(len(columns))
         huber.sorted_limits(distances, limits)
-    weights = spreads**-2.0
+    else:  # Too wide to touch a training cell. New cells are held to half of it.
+        limits = 2 * np.fmax.reduce(distances, axis=1)
     variances, totals = np.empty(len(columns)), np.empty_like(centres)
     huber.settle(residuals, limits, spreads, weights, bounds, centres, variances, totals)
 
     # One sample's worth of the variance between classes keeps a perfect separator finite.
-    sds = np.sqrt(variances + centres.var(axis=1) / len(rows))
+    n_seen = len(rows) * totals.sum(axis=1) / weights.sum()
+    sds = np.sqrt(variances + centres.var(axis=1) / n_seen)
     origin = centres.mean(axis=1)
     usable = sds > 1e-14 * np.abs(origin)
     if not usable.all():
         columns, residuals, centres, limits, totals, sds, origin = (
             part[usable] for part in (columns, residuals, centres, limits, totals, sds, origin)
         )
-    # Gaps make a column's centres less sure. A wider scale raises its penalty to match.
-    complete = np.add.reduceat(weights, bounds[:-1])
-    scale = sds * np.sqrt((1 / totals).sum(axis=1) / (1 / complete).sum())
+    scale = sds * _gap_inflation(totals, np.add.reduceat(weights, bounds[:-1]), len(rows))
     residuals *= np.sqrt(weights)
     factors = 1 / (scale * np.sqrt(totals.sum(axis=1)))
     np.multiply(residuals, factors[:, None], out=out[: len(columns)], casting="same_kind")
+    reach = limits / scale * (_PREDICTION_REACH if cohort.robust else 0.5)
     standardised = (centres - origin[:, None]) / scale[:, None]
-    return columns, origin, scale, _PREDICTION_REACH * limits / scale, standardised
+    return columns, origin, scale, reach, standardised
+
+
+def _gap_inflation(seen: np.ndarray, complete: np.ndarray, n: int) -> np.ndarray:
+    """Widen the scale, and so raise the penalty, of columns whose gaps make them less sure.
+
+    ``seen`` is the weight of each column's observed rows in each class, out of ``complete``.
+    """
+    rows = n * np.r_[1.0, seen.sum(axis=1) / complete.sum()]
+    underestimate = rows / np.maximum(rows - len(complete), 0.5)  # Of the variance.
+    of_centres = (1 / seen).sum(axis=1) / (1 / complete).sum()
+    return np.sqrt(of_centres * underestimate[1:] / underestimate[0])
