@@ -13,7 +13,7 @@ from parsimo.models.scca.phenotypes import Layout, as_phenotype_table
 from parsimo.models.scca.settings import check_settings
 from parsimo.models.scca.tables import pair_names
 
-SINGLE_PAIR = "its best single feature and trait"
+SINGLE_PAIR = "the best single pair"
 
 
 def score_columns(component: int) -> tuple[str, str]:

@@ -119,22 +119,27 @@ def make_association(
     return AssociationCohort(X, y, u, v, decoys, population)
 
 
-def demo_files(folder: Path) -> list[str]:
-    """Write PLINK files and phenotypes, and return the arguments that analyse them."""
+def write_plink(genotypes: Genotypes, path: Path) -> None:
+    """Write simulated genotypes as a .bed file, with its .bim and .fam."""
     from bed_reader import to_bed
 
-    cohort = make_association(600, 1100, 24, correlation=(0.8, 0.8, 0.0), missing=0.005)
-    variants = cohort.X.variants
+    variants = genotypes.variants
     properties = {
-        "iid": cohort.X.index,
+        "iid": genotypes.index,
         "sid": variants.index,
         "chromosome": variants["chromosome"],
         "bp_position": variants["position"],
         "allele_1": variants["allele"],
         "allele_2": variants["other_allele"],
     }
+    to_bed(path, genotypes.read(), {name: list(values) for name, values in properties.items()})
+
+
+def demo_files(folder: Path) -> list[str]:
+    """Write PLINK files and phenotypes, and return the arguments that analyse them."""
+    cohort = make_association(600, 1100, 24, correlation=(0.8, 0.8, 0.0), missing=0.005)
     bed, samples = folder / "genotypes.bed", folder / "phenotypes.csv"
-    to_bed(bed, cohort.X.read(), {name: list(values) for name, values in properties.items()})
+    write_plink(cohort.X, bed)
     ages = np.random.default_rng(0).integers(55, 86, len(cohort.y))
     table = cohort.y.assign(age=ages).replace(
         {"diagnosis": {"A": "AD", "B": "MCI", "C": "control"}}

@@ -59,7 +59,20 @@ class AssociateStory(Story):
             sides = (("feature", on_x), ("trait", on_y))
             parts = [f"{count(len(v), noun)} ({_listing(v, 3)})" for noun, v in sides if len(v)]
             sentences.append(f"{lead}: {' and '.join(parts)}.")
-        return [*super().findings(), *sentences[:_NAMED]]
+        total = super().findings()[0]
+        if n_unconfirmed := int(np.sum(features["scope"] == "unconfirmed")):
+            total = f"{total[:-1]}, {n_unconfirmed:,} of them only where no association was found."
+        return [total, *sentences[:_NAMED]]
+
+    def steadiness(self) -> list[str]:
+        """Leave out the features that only a pair with no association uses."""
+        table = self.summary.table
+        if self.stability is None or "scope" not in table:
+            return super().steadiness()
+        noise = table.loc[table["scope"] == "unconfirmed", "feature"]
+        kept = self.stability[~self.stability["feature"].isin(noise)]
+        sentences = Story.steadiness(type(self)(self.model, self.result, kept))
+        return [s.replace("selected f", "confirmed f") if len(noise) else s for s in sentences]
 
     def tiles(self) -> list[Tile]:
         if self.model.test_ is None:
