@@ -14,6 +14,7 @@ CHECKOUT = Path(__file__).parents[2]
 # One environment each, since their pins on NumPy and pandas conflict with ours and each other's.
 PYTHON_PEERS = {
     "adelie": ["adelie==1.1.52"],
+    "cca-zoo": ["cca-zoo==4.0.1"],
     "pycasso": ["pycasso==2.0.1", "scipy"],
     "skglm": ["skglm==0.5"],
 }
