@@ -189,8 +189,13 @@ def column_chunks(shape: tuple[int, ...]) -> Iterator[slice]:
 
 def numeric_columns(frame: pd.DataFrame) -> np.ndarray:
     """For each column, whether its type is a number or true/false."""
+    return columns_of_kind(frame, "biuf")
+
+
+def columns_of_kind(frame: pd.DataFrame, kinds: str) -> np.ndarray:
+    """For each column, whether its type is of one of NumPy's ``kinds``."""
     codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
-    return np.array([dtype.kind in "biuf" for dtype in dtypes], dtype=bool)[codes]
+    return np.array([dtype.kind in kinds for dtype in dtypes], dtype=bool)[codes]
 
 
 def refuse_dates(column: pd.Series) -> None:

@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 
 from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
+from parsimo.data.ids import is_id_name
 from parsimo.data.names import BLOCK_SEPARATOR, count, examples, fold, quote, suggest
 from parsimo.data.table import column_chunks, numeric_columns
 from parsimo.errors import InputError
 from parsimo.io.grid import replace_columns
 from parsimo.io.inputs import Block, Inputs
 from parsimo.io.sheet import TOO_LARGE
+from parsimo.io.tables import Source
 from parsimo.storage.memory import require_memory
 
 # Fewer people than this outside an outcome's commonest value could agree with a column by chance.
@@ -181,7 +183,7 @@ def assemble(
     }
     taken = {*targets, *map(people.find, others)}
     if predictors is None:
-        chosen = [] if features else [name for name in people.frame.columns if name not in taken]
+        chosen = [] if features else _remaining_columns(people, taken)
     else:
         chosen = list(dict.fromkeys(map(people.find, predictors)))
     chosen = [name for name in chosen if (None, name) not in excluded]
@@ -202,6 +204,15 @@ def assemble(
     cohort = cohort.measured()
     _refuse_copies(cohort, targets)
     return cohort
+
+
+def _remaining_columns(people: Source, taken: set[str]) -> list[str]:
+    """The columns with no other role, but for second ids, which often encode the outcome."""
+    rest = [name for name in people.frame.columns if name not in taken]
+    ids = [name for name in rest if is_id_name(name) and people.frame[name].nunique() > 2]
+    if ids:
+        people.notes.append(f"Left out of the predictors, as ids: {examples(ids)}.")
+    return [name for name in rest if name not in ids]
 
 
 def _locate(inputs: Inputs, name: str, option: str) -> list[tuple[str | None, str]]:

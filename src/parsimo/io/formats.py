@@ -47,6 +47,7 @@ _BY_SUFFIX = {
     ".h5mu": "MuData",
 }
 _READSTAT = {"SAS": "sas7bdat", "SAS transport": "xport", "SPSS": "sav", "Stata": "dta"}
+_MOST_COVER_ROWS = 10
 _MEMORY_PER_CELL = 24
 _MEMORY_PER_EXCEL_CELL = 200
 
@@ -150,8 +151,12 @@ def _read_excel(path: Path, part: str | None, usual: str | None, reading: Readin
     require_memory(_workbook_memory(path), f"Reading {path}", TOO_LARGE)
     book = fastexcel.read_excel(path.read_bytes())
     chosen = _choose(path, book.sheet_names, part, usual)
-    for title in [chosen] if chosen else book.sheet_names:
-        if records := _excel_records(book, title):
+    title, records = chosen, []
+    for candidate in [chosen] if chosen else book.sheet_names:
+        found = _excel_records(book, candidate)
+        if _table_rows(found) > _table_rows(records) or not records:
+            title, records = candidate, found
+        if _table_rows(records) > _MOST_COVER_ROWS:
             break
     sheet = parse_records(records, str(path), reading, "row")
     if not chosen and len(book.sheet_names) > 1:
@@ -160,6 +165,11 @@ def _read_excel(path: Path, part: str | None, usual: str | None, reading: Readin
             f"{path.name}::SHEET."
         )
     return sheet
+
+
+def _table_rows(records: list[Record]) -> int:
+    """The number of rows with two cells or more, of which a cover sheet has few."""
+    return sum(UNIT in record.text.strip() for record in records)
 
 
 def _workbook_memory(path: Path) -> int:
@@ -204,7 +214,7 @@ def _from_frame(path: Path, frame: pd.DataFrame, people_in_rows: bool = False) -
     cells = frame.set_axis(range(1, len(frame) + 1))
     if not is_counter:
         names = [name or "" for name in index.names]
-        labels = index.to_frame(index=False, allow_duplicates=True).set_axis(names, axis=1)
+        labels = index.set_names([None] * len(names)).to_frame().set_axis(names, axis=1)
         cells = pd.concat([labels.set_axis(cells.index), cells], axis=1)
     cells.columns = pd.Index([as_text(name) for name in cells.columns], dtype=object)
     if cells.empty:

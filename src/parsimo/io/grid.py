@@ -85,7 +85,12 @@ def _chunks(rows: list[str], width: int) -> Iterator[tuple[slice, list[str]]]:
 
 
 def _split(rows: list[str]) -> pa.Array:
-    return pc.split_pattern(pa.array(rows, pa.large_string()), UNIT).values
+    """All the rows' cells, in half the time that Arrow's own split takes."""
+    joined = UNIT.join(["", *rows, ""]).encode()
+    offsets = np.flatnonzero(np.frombuffer(joined, np.uint8) == ord(UNIT))
+    offsets -= np.arange(len(offsets))
+    buffers = pa.py_buffer(offsets), pa.py_buffer(joined.translate(None, UNIT.encode()))
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 def _parse_numbers(
@@ -95,43 +100,51 @@ def _parse_numbers(
     width, is_text = len(is_text), is_text.copy()
     numbers = np.empty((len(rows), width))
     gaps = pa.array(gap_spellings(reading.missing), pa.large_string())
+    is_plain = True  # Until a chunk shows otherwise, all cells are taken to be numbers.
     for part, chunk in _chunks(rows, width):
         if decimal == ",":
             chunk = [row.replace(".", "_").replace(",", ".") for row in chunk]
-        cells = _split(chunk)
-        if any(" " in row.partition(UNIT)[2] for row in chunk):
-            cells = pc.ascii_trim_whitespace(cells)
-        values, is_other = _cast(cells, np.tile(~is_text, len(chunk)))
+        cells, is_wanted = _split(chunk), np.tile(~is_text, len(chunk))
+        values = _cast(cells, is_wanted) if is_plain else None
+        if values is None:
+            is_plain = False
+            if any(" " in row for row in chunk):
+                cells = pc.ascii_trim_whitespace(cells)
+            values = _cast_numbers(cells, is_wanted)
+            others = np.flatnonzero(is_wanted & np.isnan(values))
+            is_gap = np.asarray(pc.is_in(pc.ascii_lower(cells.take(others)), gaps))
+            is_text[others[~is_gap] % width] = True
         numbers[part] = values.reshape(-1, width)
-        others = np.flatnonzero(is_other)
-        is_gap = pc.is_in(pc.ascii_lower(cells.take(others)), gaps).to_numpy(zero_copy_only=False)
-        is_text[others[~is_gap] % width] = True
     return numbers, is_text
 
 
-def _cast(cells: pa.Array, is_wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The wanted cells as floats, and which of them are not numbers."""
+def _cast(cells: pa.Array, is_wanted: np.ndarray) -> np.ndarray | None:
+    """The wanted cells as floats, or None if one is no number. The others' values are arbitrary."""
+    _, offsets, data = cells.buffers()
+    valid = pa.py_buffer(np.packbits(is_wanted, bitorder="little"))
+    try:
+        floats = pa.LargeStringArray.from_buffers(len(cells), offsets, data, valid).cast("float64")
+    except pa.ArrowInvalid:
+        return None
+    return np.frombuffer(floats.buffers()[1], np.float64, len(cells))
+
+
+def _cast_numbers(cells: pa.Array, is_wanted: np.ndarray) -> np.ndarray:
+    """The wanted cells that are numbers as floats, and NaN for the rest."""
     _, offsets, data = cells.buffers()
     edges = np.frombuffer(offsets, np.int64, len(cells) + 1)
     if edges[-1] == 0:
-        return np.full(len(cells), np.nan), is_wanted
+        return np.full(len(cells), np.nan)
     # A look at each cell's two ends is far cheaper than a pattern, and nearly always enough.
     raw, starts, ends = np.frombuffer(data, np.uint8), edges[:-1], edges[1:]
     is_number = is_wanted & (ends > starts)
     is_number &= _OPENS_NUMBER.take(raw.take(starts, mode="clip"))
     is_number &= _IS_DIGIT.take(raw.take(ends - 1, mode="clip"))
-
-    def parse() -> np.ndarray:
-        valid = pa.py_buffer(np.packbits(is_number, bitorder="little"))
-        masked = pa.LargeStringArray.from_buffers(len(cells), offsets, data, valid)
-        return masked.cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-    try:
-        values = parse()
-    except pa.ArrowInvalid:
-        is_number &= pc.match_substring_regex(cells, f"^{NUMBER}$").to_numpy(zero_copy_only=False)
-        values = parse()
-    return values, is_wanted & ~is_number
+    if (values := _cast(cells, is_number)) is None:
+        is_number &= np.asarray(pc.match_substring_regex(cells, f"^{NUMBER}$"))
+        values = _cast(cells, is_number)
+    assert values is not None
+    return np.where(is_number, values, np.nan)
 
 
 def _text(rows: list[str], is_text: np.ndarray) -> np.ndarray:

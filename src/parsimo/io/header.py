@@ -14,6 +14,7 @@ _MOST_TITLE_ROWS = 1000
 _ROWS_COMPARED = 30
 _COLUMNS_COMPARED = 200
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|median):?", re.IGNORECASE)
+_RULE = re.compile(r"[\x1f :]*---[-\x1f :]*")
 _FEATURE_NAME = re.compile(
     r"id_ref|((hugo|hgnc|gene)[ ._-]?)?symbol|composite[ ._]element[ ._]ref|(feature|gene|probe"
     r"|probe[ ._-]?set|transcript|protein|peptide|mirna|cpg|snp|variant|marker|metabolite|compound"
@@ -33,10 +34,10 @@ def find_table(
     """The column names, the rows of data, each as wide as the names, and notes on the rest."""
     if not records:
         raise InputError(f"{name} is empty. It needs a header and a row for each person.")
-    rows = [record for record in records if not _is_comment(record)] or records
+    uncommented = [k for k, record in enumerate(records) if not _is_comment(record)] or [0]
     # Later rows win a tie, as titles come first.
-    width = Counter(row.width for row in spread(rows, 200)[::-1]).most_common(1)[0][0]
-    start = _header_position(records, width)
+    width = Counter(records[k].width for k in spread(uncommented, 200)[::-1]).most_common(1)[0][0]
+    start = _header_position(records, uncommented, width)
     names = [clean(cell) for cell in records[start].cells]
     names[0] = names[0].removeprefix("#").strip() or names[0]
     body, skipped = _body(records[start + 1 :], records[start], width)
@@ -57,7 +58,7 @@ def find_table(
 
 
 def _is_comment(record: Record) -> bool:
-    return record.text.startswith(COMMENT_MARKS) or record.text[:4].lower() == "sep="
+    return record.text.startswith(COMMENT_MARKS)
 
 
 def _leading_cells(record: Record) -> list[str]:
@@ -70,9 +71,8 @@ def _names_rows(cell: str) -> bool:
     return is_id_name(cell) or is_feature_heading(cell)
 
 
-def _header_position(records: list[Record], width: int) -> int:
+def _header_position(records: list[Record], uncommented: list[int], width: int) -> int:
     """The first row that could be a header, unless the next is a better one."""
-    uncommented = [k for k, record in enumerate(records) if not _is_comment(record)] or [0]
     last_rows = [_leading_cells(records[k]) for k in uncommented[1:][-_ROWS_COMPARED:]]
     numeric = _numeric_columns([cells for cells in last_rows if len(cells) > 1])
     used = max((sum(map(bool, cells)) for cells in last_rows), default=0)
@@ -83,6 +83,8 @@ def _header_position(records: list[Record], width: int) -> int:
         if position and _is_commented_header(records[position - 1], record, numeric):
             return position - 1
         is_full = record.width >= width - 1 and 2 * (sum(map(bool, cells)) + (not cells[0])) > used
+        # One word above two columns is R's header for a lone column of labels.
+        is_full |= width == 2 and len(record.text.split()) == record.width == 1
         if (
             any(map(_names_rows, cells))
             and record.width > 1
@@ -128,19 +130,15 @@ def _is_better(lower: Record, upper: Record, numeric: list[int]) -> bool:
 
 def _body(records: list[Record], header: Record, width: int) -> tuple[list[Record], list[Record]]:
     """Split what follows the header into rows of data, and other rows that are worth a note."""
-    comments = [record for record in records if _is_comment(record)]
-    # Ids may begin with "#", but then most do.
-    are_ids = 2 * sum(record.width == width for record in comments) > len(records)
-    body, skipped = [], []
-    for record in records:
-        if _is_comment(record) and not (are_ids and record.width == width):
-            skipped += [record] * (record.width == width > 1)
-        elif record.text == header.text or re.fullmatch(
-            r"[\x1f ]*(:?-{3,}:?[\x1f ]*)+", record.text[:60]
-        ):
-            skipped.append(record)
-        else:
-            body.append(record)
+    comments = [record for record in records if record.text.startswith(COMMENT_MARKS)]
+    lookalikes = [record for record in comments if record.width == width > 1]
+    if 2 * len(lookalikes) > len(records):  # Ids may begin with "#", but then most do.
+        comments, lookalikes = [record for record in comments if record.width != width], []
+    # The header again, as where files were pasted together, or a rule under it.
+    skipped = lookalikes + [record for record in records if record.text == header.text]
+    skipped += [record for record in records[:1] if _RULE.fullmatch(record.text)]
+    left_out = {record.line for record in comments + skipped}
+    body = [record for record in records if record.line not in left_out]
     if len(body) > 1 and _is_units(body[0], body[1:]):
         skipped.append(body.pop(0))
     while len(body) > 1 and _is_footer(body[-1], width):

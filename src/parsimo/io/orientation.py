@@ -46,7 +46,7 @@ def orient(sheet: Sheet, reading: Reading) -> Oriented:
     _drop_blank_columns(sheet, reading)
     position = _id_position(sheet, reading)
     if _has_features_in_rows(sheet, position, reading):
-        return _transpose(sheet, reading)
+        return _transpose(sheet, position, reading)
     cells, lines = sheet.cells, sheet.cells.index.to_numpy()
     if position is None:
         ids = pd.Index([str(row + 1) for row in range(len(cells))], dtype=object, name="id")
@@ -58,19 +58,23 @@ def orient(sheet: Sheet, reading: Reading) -> Oriented:
                 f"{sheet.name}, {sheet.row_word} {lines[np.argmax(ids == '')]} has no id in column "
                 f"{quote(ids.name)}. Give it one or remove it, or name another column with --id."
             )
-        if position or (cells.columns[0] and not is_id_name(ids.name)):
+        if fold(ids.name) != "id" and (position or not is_id_name(ids.name)):
             sheet.notes.append(f"The ids are taken from column {quote(ids.name)}.")
         # An unnamed first column beside named ids holds the row numbers that R or pandas wrote.
-        dropped = [position] if cells.columns[0] else [0, position]
-        kept = np.delete(np.arange(cells.shape[1]), dropped)
-        cells = cells.iloc[:, 1:] if position == 0 else cells.iloc[:, kept]
+        cells = _without_columns(cells, [position] if cells.columns[0] else [0, position])
     cells = cells.copy(deep=False)
     cells.index, cells.columns = ids, _feature_names(cells.columns.tolist(), sheet)
     return Oriented(cells, lines, has_ids=position is not None)
 
 
+def _without_columns(cells: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    if not any(positions):
+        return cells.iloc[:, 1:]  # A slice makes no copy.
+    return cells.iloc[:, np.delete(np.arange(cells.shape[1]), positions)]
+
+
 def _labels(column: pd.Series) -> pd.Index:
-    return pd.Index(map(clean, id_text(column)), dtype=object, name=column.name or "id")
+    return pd.Index(map(clean, id_text(column).tolist()), dtype=object, name=column.name or "id")
 
 
 def _drop_blank_columns(sheet: Sheet, reading: Reading) -> None:
@@ -81,7 +85,7 @@ def _drop_blank_columns(sheet: Sheet, reading: Reading) -> None:
             f"{sheet.name} has no columns. It needs a header and a row for each person."
         )
     if blank:
-        sheet.cells = sheet.cells.iloc[:, np.delete(np.arange(sheet.cells.shape[1]), blank)]
+        sheet.cells = _without_columns(sheet.cells, blank)
 
 
 def _feature_names(names: list[str], sheet: Sheet) -> pd.Index:
@@ -89,11 +93,11 @@ def _feature_names(names: list[str], sheet: Sheet) -> pd.Index:
     distinct = pd.Index(distinct_names(named), dtype=object)
     if "" in names:
         sheet.notes.append(f"Called {count(names.count(''), 'feature')} with no name 'unnamed'.")
-    if renamed := [new for new, old in zip(distinct, named, strict=True) if new != old]:
+    if renamed := [new for new, old in zip(distinct.tolist(), named, strict=True) if new != old]:
         sheet.notes.append(f"Kept repeated names apart as {examples(renamed)}.")
-    forms = pd.Index([name.casefold() for name in distinct], dtype=object)
-    if not forms.is_unique:
-        alike = distinct[forms.duplicated(keep=False)]
+    forms = list(map(str.casefold, distinct.tolist()))
+    if len(set(forms)) < len(forms):
+        alike = distinct[pd.Index(forms).duplicated(keep=False)]
         sheet.notes.append(f"Kept names apart that differ only in letter case: {examples(alike)}.")
     return distinct
 
@@ -113,6 +117,8 @@ def _id_position(sheet: Sheet, reading: Reading) -> int | None:
     usual = reading.usual_id_column and fold(reading.usual_id_column)
     named = [j for j, name in enumerate(names) if usual and fold(name) == usual]
     named += [j for j, name in enumerate(names) if is_id_name(name) and fold(name) not in data]
+    # A column called "case" may well be an outcome.
+    named = [j for j in named if len(cells) <= 4 or cells.iloc[:, j].nunique() != 2]
     if reading.ids is not None:
         texts = np.flatnonzero(~numeric_columns(cells)).tolist()
         candidates = list(dict.fromkeys([*named, 0, *texts]))[:_MOST_ID_CANDIDATES]
@@ -121,26 +127,43 @@ def _id_position(sheet: Sheet, reading: Reading) -> int | None:
         # Whole numbers in a column of another name may match numbered ids by chance.
         if max(counts) and (best in named or (not named and _could_be_ids(cells.iloc[:, best]))):
             return best
-    is_first_ids = fold(names[0]) not in data and _could_be_ids(cells.iloc[:, 0])
-    distinct = [j for j in named if _is_mostly_distinct(cells.iloc[:, j], 0.5)]
-    if is_first_ids and (not distinct or is_feature_heading(names[0])) and 0 not in named:
+    if 0 in named:
+        return next((j for j in named if _is_mostly_distinct(cells.iloc[:, j])), 0)
+    if _lists_features(cells.iloc[:, 0], data):
         return 0
-    return next(iter(distinct or named), None)
+    if distinct := [j for j in named if _is_mostly_distinct(cells.iloc[:, j])]:
+        return distinct[0]
+    if fold(names[0]) not in data and _could_be_ids(cells.iloc[:, 0]):
+        return 0
+    texts = np.flatnonzero(~numeric_columns(cells))[:_MOST_ID_CANDIDATES].tolist()
+    return next(iter(named + [j for j in texts if _lists_features(cells.iloc[:, j], data)]), None)
 
 
-def _is_mostly_distinct(column: pd.Series, share: float) -> bool:
-    return column.nunique() > share * len(column)
+def _lists_features(column: pd.Series, data: set[str]) -> bool:
+    """Whether a column called ``gene`` or ``protein`` holds names, and not a measurement."""
+    if not is_feature_heading(column.name) or fold(column.name) in data:
+        return False
+    return _is_mostly_distinct(column) and not _has_fractions(column)
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    values = id_text(column.iloc[:200])
+    return 2 * sum(is_number(value) and not value.isdecimal() for value in values) > len(values)
+
+
+def _is_mostly_distinct(column: pd.Series) -> bool:
+    return 2 * column.nunique() > len(column)
 
 
 def _could_be_ids(column: pd.Series) -> bool:
     """Distinct text, or distinct whole numbers. A few repeats of text are a fault in the ids."""
-    if not column.name or is_feature_heading(str(column.name)):
+    if not column.name:
         return True
     values = id_text(column)
     filled = [value for value in values[:200] if value.casefold() not in gap_spellings(())]
     if 2 * sum(map(is_number, filled)) > len(filled):
         return values.is_unique and all(value.isdecimal() for value in values)
-    return _is_mostly_distinct(column, 0.5)
+    return _is_mostly_distinct(column)
 
 
 def _n_expected(labels: pd.Index, reading: Reading) -> int:
@@ -165,7 +188,8 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
         return reading.features_in_rows
     if sheet.people_in_rows or reading.id_column is not None:
         return False
-    corner, header = sheet.cells.columns[0], sheet.cells.columns[1:]
+    corner = sheet.cells.columns[position or 0]
+    header = sheet.cells.columns.delete(position or 0)
     down = id_text(sheet.cells.iloc[:, position or 0])
     # What speaks for features in rows, and for people in rows, as shares of what is expected.
     evidence = []
@@ -177,11 +201,8 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
     for turned, straight in evidence:
         if max(turned, straight) > 2 * min(turned, straight):
             return bool(turned > straight)
-    if is_feature_heading(corner) and not position:
-        return not any(fold(name) == fold(corner) for name in reading.data_columns) and (
-            _is_mostly_distinct(sheet.cells.iloc[:, 0], 0.5)
-            and not all(is_number(v) and not v.isdecimal() for v in down[:20])
-        )
+    if is_feature_heading(corner) and position is not None:
+        return True
     if any(min(shares) > 0.5 for shares in evidence) and not is_id_name(corner):
         raise InputError(
             f"In {sheet.name} both the header and the first column match the ids, so it is not "
@@ -191,9 +212,15 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
     return len(header) > 0 and all(map(_SAMPLE_ID.fullmatch, header[-3:]))
 
 
-def _transpose(sheet: Sheet, reading: Reading) -> Oriented:
-    features = _feature_names(_labels(sheet.cells.iloc[:, 0]).tolist(), sheet)
-    people = sheet.cells.iloc[:, 1:]
+def _transpose(sheet: Sheet, position: int | None, reading: Reading) -> Oriented:
+    labels = sheet.cells.iloc[:, position or 0]
+    if position is None and not is_feature_heading(labels.name) and _names_a_person(labels.name, reading):
+        raise InputError(
+            f"{sheet.name} has people in columns, but no column that names the features. Add one "
+            "on the left, under the heading feature."
+        )
+    features = _feature_names(_labels(labels).tolist(), sheet)
+    people = _without_columns(sheet.cells, [position or 0])
     is_annotation = _annotations(people, reading)
     if is_annotation.any():
         shown = examples(people.columns[is_annotation])
@@ -205,7 +232,9 @@ def _transpose(sheet: Sheet, reading: Reading) -> Oriented:
         )
     ids = people.columns.rename("id")
     is_numeric = numeric_columns(people)
-    if is_numeric.all():
+    if (people.dtypes == np.float64).all():
+        cells = pd.DataFrame(people.to_numpy().T, ids, features, copy=False)
+    elif is_numeric.all():
         cells = pd.DataFrame(
             people.to_numpy(np.float64, na_value=np.nan).T, ids, features, copy=False
         )
@@ -213,6 +242,11 @@ def _transpose(sheet: Sheet, reading: Reading) -> Oriented:
         cells = _transpose_mixed(people, is_numeric, sheet.decimal, reading)
         cells.index, cells.columns = ids, features
     return Oriented(cells, sheet.cells.index.to_numpy(), transposed=True)
+
+
+def _names_a_person(name: str, reading: Reading) -> bool:
+    is_expected = reading.ids is not None and _n_expected(pd.Index([name]), reading) > 0
+    return is_expected or _SAMPLE_ID.fullmatch(name) is not None
 
 
 def _annotations(people: pd.DataFrame, reading: Reading) -> np.ndarray:

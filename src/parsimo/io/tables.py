@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsimo.data.ids import IdForm, id_text, reduce_ids, refuse_repeated_ids
+from parsimo.data.ids import IdForm, id_text, is_id_name, reduce_ids, refuse_repeated_ids
 from parsimo.data.names import examples, fold, quote, suggest
-from parsimo.data.table import column_chunks, numeric_columns
+from parsimo.data.table import columns_of_kind, numeric_columns
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.io.columns import Problem, type_column
 from parsimo.io.formats import open_sheet
@@ -26,6 +26,8 @@ from parsimo.io.spelling import clean, to_number
 PART_SEPARATOR = "::"
 
 _MOST_COLUMN_NOTES = 10
+# A wider table is a matrix of measurements, and one type lets estimators use it without a copy.
+_MOST_TYPED_COLUMNS = 1000
 _INFINITE = "is infinite, as the logarithm of zero would be. Correct it, or empty the cell"
 
 
@@ -98,7 +100,7 @@ def read_table(
         source.find(name)
     excluded = [source.find(name) for name in _texts(exclude)]
     source.require_sound(
-        name for name, fault in source.problems.items() if fault.is_misread and name not in excluded
+        name for name, fault in source.problems.items() if fault.is_misread and name not in excluded and not is_id_name(name)
     )
     frame = source.frame.drop(columns=excluded) if excluded else source.frame
     frame.index = source.keys
@@ -159,9 +161,8 @@ class Source:
                 f"Column {quote(name)} of {self.name} holds the ids. If it is data, name another "
                 "column as the ids with --id."
             )
-        raise InputError(
-            f"{self.name} has no column {quote(name)}. {suggest(name, self.frame.columns)}".strip()
-        )
+        hints = [suggest(name, self.frame.columns), *self.notes[:2]]
+        raise InputError(f"{self.name} has no column {quote(name)}. {' '.join(hints)}".strip())
 
     def locate(self, row: int, column: str) -> str:
         """Name the file, the line, the person and the column of a cell."""
@@ -224,9 +225,9 @@ def _type_columns(
 ) -> tuple[pd.DataFrame, dict[str, Problem]]:
     cells = table.cells
     declared = {fold(name) for name in reading.categorical}
-    is_category = np.array(
-        [bool(declared) and fold(name) in declared for name in cells.columns], bool
-    )
+    is_category = np.zeros(cells.shape[1], dtype=bool)
+    if declared:
+        is_category[:] = [fold(name) in declared for name in cells.columns]
     columns, problems, notes = {}, {}, []
     for j in np.flatnonzero(~numeric_columns(cells) | is_category):
         name = cells.columns[j]
@@ -253,15 +254,15 @@ def _finish_numbers(
     if codes and (is_coded := numeric.isin(codes)).any(axis=None):
         changed = numeric.loc[:, is_coded.any()].astype(np.float64)
         frame = replace_columns(frame, changed.mask(changed.isin(codes)))
-    is_float = (frame.dtypes == np.float64).to_numpy() | (frame.dtypes == np.float32).to_numpy()
+    is_float = columns_of_kind(frame, "f")
     floats = frame if is_float.all() else frame.loc[:, is_float]
-    matrix, is_whole = floats.to_numpy(), np.zeros(floats.shape[1], dtype=bool)
-    for part in column_chunks(matrix.shape):
-        cells = matrix[:, part]
-        for j in np.flatnonzero(np.isinf(cells).any(axis=0)):
-            row = int(np.argmax(np.isinf(cells[:, j])))
-            problems[floats.columns[part][j]] = Problem(row, cells[row, j], _INFINITE)
-        maybe = np.flatnonzero(cells[0] == np.rint(cells[0]))
-        some = cells[:, maybe]
-        is_whole[part][maybe] = ((some == np.rint(some)) & (np.abs(some) < 2**53)).all(axis=0)
+    matrix = floats.to_numpy()
+    if matrix.dtype == object:  # pandas' own floats, with NA for a gap.
+        matrix = floats.to_numpy(np.float64, na_value=np.nan)
+    for j in np.flatnonzero(np.isinf(matrix).any(axis=0)):
+        row = int(np.argmax(np.isinf(matrix[:, j])))
+        problems[floats.columns[j]] = Problem(row, matrix[row, j], _INFINITE)
+    if frame.shape[1] > _MOST_TYPED_COLUMNS:
+        return frame
+    is_whole = ((matrix == np.rint(matrix)) & (np.abs(matrix) < 2**53)).all(axis=0)
     return replace_columns(frame, floats.loc[:, is_whole].astype(np.int64))

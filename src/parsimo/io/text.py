@@ -7,9 +7,10 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, filterfalse
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -19,7 +20,7 @@ from parsimo.storage.memory import require_memory
 
 #: Stands between the cells of a record. It is ASCII's own separator, which no one types.
 UNIT = "\x1f"
-COMMENT_MARKS = ("#", "!", "```", "~~~", "//", '"#')
+COMMENT_MARKS = ("#", "!", "```", "~~~", "//", "sep=", "SEP=")
 
 _SEPARATORS = ("\t", ";", ",", "|")
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
@@ -31,16 +32,16 @@ _MEMORY_PER_LINE = 300
 _LINES_SAMPLED = 40
 
 
-class Record(NamedTuple):
-    """A row of a text table, and the line on which it starts."""
+@dataclass(slots=True, order=True)
+class Record:
+    """A row of a text table: the line on which it starts, its text and its number of cells."""
 
     line: int
     text: str
+    width: int = field(init=False)
 
-    @property
-    def width(self) -> int:
-        """The number of cells."""
-        return self.text.count(UNIT) + 1
+    def __post_init__(self) -> None:
+        self.width = self.text.count(UNIT) + 1
 
     @property
     def cells(self) -> list[str]:
@@ -91,8 +92,9 @@ def find_separator(lines: list[str]) -> str:
     """The separator under which the most lines have the same number of cells."""
     if stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE):
         return stated[1]
-    filled = [line for line in lines if not _BLANK.fullmatch(line)]
-    rows = [line for line in filled if not line.startswith(COMMENT_MARKS)] or filled
+    filled = list(filterfalse(_BLANK.fullmatch, lines))
+    rows = [line for line in filled if not line.startswith(COMMENT_MARKS)]
+    rows = rows if len(rows) > 1 else filled
     sample = [_QUOTED.sub("q", line) for line in spread(rows, _LINES_SAMPLED)]
     if not sample:
         return ","
@@ -118,7 +120,7 @@ def split_records(lines: list[str], separator: str, name: str) -> list[Record]:
     for number, line in numbered:
         if _BLANK.fullmatch(line):
             continue
-        if '"' not in line or (line.count('"') % 2 and line.startswith(COMMENT_MARKS[:-1])):
+        if '"' not in line or (line.count('"') % 2 and line.startswith(COMMENT_MARKS)):
             text = _plain(line, separator)
         else:
             try:
