@@ -3,7 +3,6 @@
 import argparse
 import csv
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,22 @@ CASES: dict[str, dict[str, Any]] = {
     "200 x 50,000, features in rows": {"shape": (200, 50_000), "turned": True},
     "the same, quoted names and 5% gaps": {"shape": (200, 50_000), "turned": True, "r_style": True},
     "200 x 50,000 counts": {"shape": (200, 50_000), "counts": True},
-    "200 x 50,000 counts, features in rows": {"shape": (200, 50_000), "turned": True, "counts": True},
+    "200 x 50,000 counts, features in rows": {
+        "shape": (200, 50_000),
+        "turned": True,
+        "counts": True,
+    },
     "200 x 5,000": {"shape": (200, 5_000)},
     "50,000 x 200": {"shape": (50_000, 200)},
 }
 
 
 def write_case(
-    path: Path, shape: tuple[int, int], turned: bool = False, r_style: bool = False, counts: bool = False
+    path: Path,
+    shape: tuple[int, int],
+    turned: bool = False,
+    r_style: bool = False,
+    counts: bool = False,
 ) -> np.ndarray:
     """Write a CSV file, and return the matrix in it with people in rows."""
     rng = np.random.default_rng(0)

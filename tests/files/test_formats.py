@@ -37,7 +37,9 @@ WRITERS = {
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_every_format_reads_the_same_and_zero_stays_zero(suffix, tmp_path):
     WRITERS[suffix](tmp_path / f"table.{suffix}")
-    assert_same(read_table((tmp_path / f"table.{suffix}").rename(tmp_path / f"T.{suffix.upper()}")), TABLE)
+    assert_same(
+        read_table((tmp_path / f"table.{suffix}").rename(tmp_path / f"T.{suffix.upper()}")), TABLE
+    )
 
 
 @pytest.mark.parametrize("suffix", [suffix for suffix in WRITERS if suffix != "xls"])
@@ -51,7 +53,9 @@ def test_a_truncated_file_is_refused(suffix, tmp_path):
 
 def test_a_cover_sheet_is_passed_over_and_a_sheet_can_be_named(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
-        pd.DataFrame({"Read me": ["Exported today"]}).to_excel(book, sheet_name="Cover", index=False)
+        pd.DataFrame({"Read me": ["Exported today"]}).to_excel(
+            book, sheet_name="Cover", index=False
+        )
         TABLE.to_excel(book, sheet_name="Visit 1", startrow=2, startcol=1)
         TABLE[:2].to_excel(book, sheet_name="Visit 2")
     assert_same(read_table(tmp_path / "book.xlsx"), TABLE)

@@ -271,13 +271,32 @@ def test_our_own_csv_is_inert_and_reads_back_to_the_same_ids_and_names(tmp_path_
         assert len(cell) == 1 or cell[0] not in "=+-@" or np.isfinite(float(cell))
 
 
-PIECES = ["", "\n", ",", ";", "\t", " ", '"', "#", "id", "gene", "1", "2.5", "NA", "x", "\0", "Total"]
+PIECES = [
+    "",
+    "\n",
+    ",",
+    ";",
+    "\t",
+    " ",
+    '"',
+    "#",
+    "id",
+    "gene",
+    "1",
+    "2.5",
+    "NA",
+    "x",
+    "\0",
+    "Total",
+]
 
 
 @settings(QUICK, max_examples=int(os.environ.get("PARSIMO_FUZZ_EXAMPLES", "150")))
 @given(
     st.sampled_from(["", CLEAN, TURNED.format("gene"), GEO]),
-    st.lists(st.tuples(st.integers(0, 150), st.integers(0, 9), st.sampled_from(PIECES)), max_size=12),
+    st.lists(
+        st.tuples(st.integers(0, 150), st.integers(0, 9), st.sampled_from(PIECES)), max_size=12
+    ),
 )
 def test_a_mangled_table_gives_a_table_or_a_message_of_our_own(tmp_path_factory, text, edits):
     for start, length, piece in edits:

@@ -35,7 +35,13 @@ app = App(
     result_action="return_none",
 )
 for _position, (_name, _help) in enumerate((JOBS | TOOLS).items()):
-    app.command(f"parsimo.cli.{_name}:{_name}", name=_name, help=_help, sort_key=_position, help_format="markdown")
+    app.command(
+        f"parsimo.cli.{_name}:{_name}",
+        name=_name,
+        help=_help,
+        sort_key=_position,
+        help_format="markdown",
+    )
 
 
 def run(tokens: Sequence[str]) -> None:

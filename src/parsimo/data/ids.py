@@ -36,7 +36,11 @@ def as_text(value: Any) -> str:
 
 def id_text(ids: Any) -> pd.Index:
     """Ids as an index of text."""
-    return pd.Index([v.strip() if type(v) is str else as_text(v) for v in ids.tolist()], dtype=object, name=ids.name)
+    return pd.Index(
+        [v.strip() if type(v) is str else as_text(v) for v in ids.tolist()],
+        dtype=object,
+        name=ids.name,
+    )
 
 
 def reduce_ids(ids: pd.Index, form: IdForm, strict: bool = True) -> pd.Index:

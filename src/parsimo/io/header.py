@@ -123,7 +123,7 @@ def _is_better(lower: Record, upper: Record, numeric: list[int]) -> bool:
     is_header = _names_rows(below[0]) or _has_words_over_numbers(below, numeric)
     # R leaves the first name out, so a header may be one short and still be whole.
     n_above = len(set(above) - {""}) + (
-        not above[0] or len(above) > 1 and upper.width < lower.width
+        not above[0] or (len(above) > 1 and upper.width < lower.width)
     )
     return is_header and len(set(below)) > n_above
 

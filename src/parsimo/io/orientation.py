@@ -214,7 +214,11 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
 
 def _transpose(sheet: Sheet, position: int | None, reading: Reading) -> Oriented:
     labels = sheet.cells.iloc[:, position or 0]
-    if position is None and not is_feature_heading(labels.name) and _names_a_person(labels.name, reading):
+    if (
+        position is None
+        and not is_feature_heading(labels.name)
+        and _names_a_person(labels.name, reading)
+    ):
         raise InputError(
             f"{sheet.name} has people in columns, but no column that names the features. Add one "
             "on the left, under the heading feature."

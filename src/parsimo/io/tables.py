@@ -100,7 +100,9 @@ def read_table(
         source.find(name)
     excluded = [source.find(name) for name in _texts(exclude)]
     source.require_sound(
-        name for name, fault in source.problems.items() if fault.is_misread and name not in excluded and not is_id_name(name)
+        name
+        for name, fault in source.problems.items()
+        if fault.is_misread and name not in excluded and not is_id_name(name)
     )
     frame = source.frame.drop(columns=excluded) if excluded else source.frame
     frame.index = source.keys
