@@ -100,8 +100,10 @@ def _read_groups(path: Path, columns: "pd.Index") -> list[Any]:
     """Read a group for each column. The file may cover features that the data lack."""
     from parsimo.data.names import examples
     from parsimo.io.tables import read_table
+    from parsimo.tuning.isolation import muted
 
-    table = read_table(path, features_in_rows=False)
+    with muted():  # That the first column serves as the index is no news.
+        table = read_table(path, features_in_rows=False)
     if table.shape[1] != 1:
         raise InputError(f"{path} must have two columns under a header: a feature and its group.")
     groups = table.iloc[:, 0].astype(object).reindex(columns)

@@ -43,7 +43,9 @@ def separations(held_out: HeldOut) -> np.ndarray:
     gaps, _, variances = _pairs(held_out)
     counts = np.bincount(held_out.codes, minlength=gaps.shape[1])
     weights = np.add.outer(counts, counts) * (1 - np.eye(len(counts)))
-    errors = special.log_ndtr(-gaps / np.sqrt(variances) / 2)
+    # No credit for signal in cells that the held-out rows lack, as nothing has tested it.
+    tested = held_out.shares.mean(axis=1, dtype=float)[:, None, None]
+    errors = special.log_ndtr(-gaps * np.sqrt(tested / variances) / 2)
     mean_error = special.logsumexp(errors, axis=(1, 2), b=weights / weights.sum())
     return -2 * special.ndtri_exp(mean_error)
 

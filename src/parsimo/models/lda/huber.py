@@ -31,6 +31,24 @@ def sorted_medians(ordered: np.ndarray, medians: np.ndarray) -> None:
 
 
 @kernel
+def scaled_distances(residuals: np.ndarray, spreads: np.ndarray, distances: np.ndarray) -> None:
+    """Write ``abs(residuals) / spreads`` in one pass, in the precision of ``distances``."""
+    for j in range(len(residuals)):
+        for i in range(len(spreads)):
+            distances[j, i] = abs(residuals[j, i]) / spreads[i]
+
+
+@kernel
+def rescale(
+    residuals: np.ndarray, by_row: np.ndarray, by_column: np.ndarray, out: np.ndarray
+) -> None:
+    """Write ``residuals * outer(by_row, by_column)`` in one pass, in the precision of ``out``."""
+    for j in range(len(residuals)):
+        for i in range(len(by_column)):
+            out[j, i] = residuals[j, i] * by_row[j] * by_column[i]
+
+
+@kernel
 def sorted_limits(distances: np.ndarray, limits: np.ndarray) -> None:
     """Find where to clip each feature, from its sorted distances to the class medians.
 

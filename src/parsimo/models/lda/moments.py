@@ -11,7 +11,7 @@ import numpy as np
 from parsimo.models.lda import huber
 from parsimo.models.lda.noise import RowNoise, medians, row_noise
 
-_CHUNK_CELLS = 2**16  # Stays in the processor's cache through all the passes.
+_CHUNK_CELLS = 2**17  # Stays in the processor's cache through all the passes.
 _SINGLE_PRECISION_CELLS = 2**20
 _PROBE_CELLS = 2**16
 _PROBE_COLUMNS = 256
@@ -149,14 +149,14 @@ def _chunk_moments(
     """Write the usable columns' residuals to the top of ``out``, and return their other moments."""
     residuals, centres = _about_medians(cohort.X, rows, columns, bounds)
     spreads, weights = noise
-    distances = np.abs(residuals)
+    distances = out[: len(columns)]
+    huber.scaled_distances(residuals, spreads, distances)
     if cohort.robust:
-        distances /= spreads
         distances.sort(axis=1)
         limits = np.empty(len(columns))
         huber.sorted_limits(distances, limits)
     else:  # Too wide to touch a training cell. New cells are held to half of it.
-        limits = 2 * np.fmax.reduce(distances, axis=1)
+        limits = 2 * np.fmax.reduce(distances, axis=1).astype(float)
     variances, totals = np.empty(len(columns)), np.empty_like(centres)
     huber.settle(residuals, limits, spreads, weights, bounds, centres, variances, totals)
 
@@ -170,9 +170,8 @@ def _chunk_moments(
             part[usable] for part in (columns, residuals, centres, limits, totals, sds, origin)
         )
     scale = sds * _gap_inflation(totals, np.add.reduceat(weights, bounds[:-1]), len(rows))
-    residuals *= np.sqrt(weights)
     factors = 1 / (scale * np.sqrt(totals.sum(axis=1)))
-    np.multiply(residuals, factors[:, None], out=out[: len(columns)], casting="same_kind")
+    huber.rescale(residuals, factors, np.sqrt(weights), out)
     reach = limits / scale * (_PREDICTION_REACH if cohort.robust else 0.5)
     standardised = (centres - origin[:, None]) / scale[:, None]
     return columns, origin, scale, reach, standardised
