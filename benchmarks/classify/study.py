@@ -4,6 +4,7 @@ Run as ``python -m benchmarks.classify.study [--draws 100] [--data DIR]``.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,7 @@ def simulated(draws: int) -> str:
             columns += [[error_of(c, method="published") for c in cohorts], *peer_errors(cohorts)]
         cells = [*map(percent, columns), *[None] * (5 - len(columns))]
         rows.append([name, f"{bayes:.1f}", *cells])
+        print(*rows[-1], sep=" | ", file=sys.stderr)
     peers = ["glmnet lasso", "glmnet, l1 share 0.2", "Ledoit-Wolf LDA"]
     return markdown_table(["Design", "Bayes", "Default", "Published form", *peers], rows)
 

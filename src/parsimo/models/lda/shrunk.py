@@ -32,7 +32,11 @@ class Shrunk:
         return estimate_moments(cohort, rows, columns)
 
     def shrinkages(self, moments: Moments) -> list[float]:
-        return [1.0, 0.5, 0.1, 0.01] if moments.is_tall else [1.0, 0.75, 0.25]
+        """Try less shrinkage the more samples there are to a column."""
+        if moments.is_tall:
+            return [1.0, 0.5, 0.1, 0.01]
+        very_wide = len(moments.columns) > 10 * moments.counts.sum()
+        return [1.0, 0.75, 0.25] if very_wide else [1.0, 0.75, 0.25, 0.05]
 
     def ratios(self, moments: Moments, capped: bool) -> np.ndarray:
         """End the path where further features would be noise, or the penalty no longer matters."""
