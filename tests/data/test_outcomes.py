@@ -73,7 +73,7 @@ def test_foreign_survival_outcomes_are_read_by_type_or_name():
         check_survival(np.array(TIME))
     with pytest.raises(InputError, match="4 rows"):
         check_survival(expected, 4)
-    with pytest.raises(InputError, match="no events among 3"):
+    with pytest.raises(InputError, match="no events in 3"):
         require_events(np.zeros(3, dtype=bool))
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from parsimo.data.names import count, examples
 from parsimo.errors import InputError
-
-_SHOWN = 6
 
 
 def survival(
@@ -42,7 +41,7 @@ def survival(
     happened = _event_flags(columns["event"], event_value)
     times = _times(columns["time"], min_time)
     _refuse_event_at_zero(columns["time"], times, happened)
-    return _record(event=happened, time=times)
+    return record(event=happened, time=times)
 
 
 def check_survival(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
@@ -59,7 +58,7 @@ def check_survival(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
         checked = survival(y[fields[1 - fields.index(flags[0])]], y[flags[0]])
     else:
         raise InputError(
-            "y should be a survival outcome, with a time and an event flag for each person. "
+            "y should be a 1d array of survival outcomes, each a time and an event flag. "
             "Build it with parsimo.survival(time, event)."
         )
     _check_length(checked, n_samples)
@@ -68,11 +67,11 @@ def check_survival(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
 
 def require_events(event: NDArray[np.bool_], least: int = 1) -> None:
     """Refuse to learn from fewer than `least` events."""
-    count = int(event.sum())
-    if count < least:
-        found = "no events" if count == 0 else f"only {count} event{'s' * (count > 1)}"
+    n_events = int(event.sum())
+    if n_events < least:
+        found = f"only {count(n_events, 'event')}" if n_events else "no events"
         raise InputError(
-            f"There are {found} among {len(event)} people, and a fit needs at least {least}. "
+            f"The data hold {found} in {count(len(event), 'sample')}; at least {least} are needed. "
             "If the event column is coded the other way round, name the value that means an event "
             "with event_value (--event-value); otherwise longer follow-up is needed."
         )
@@ -123,7 +122,7 @@ def trial(
         fields["event"] = _event_flags(columns["event"], event_value)
     if propensity is not None:
         fields["propensity"] = _chance_received(propensity, fields["treatment"])
-    return _record(**fields)
+    return record(**fields)
 
 
 def check_trial(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
@@ -131,7 +130,7 @@ def check_trial(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
     fields = getattr(getattr(y, "dtype", None), "names", None) or ()
     if not {"outcome", "treatment"} <= set(fields):
         raise InputError(
-            "y should be a trial outcome, with an outcome and an arm for each person. "
+            "y should be a 1d array of trial outcomes, each an outcome and an arm. "
             "Build it with parsimo.trial(outcome, treatment)."
         )
     checked = trial(y["outcome"], y["treatment"], y["event"] if "event" in fields else None)
@@ -141,15 +140,16 @@ def check_trial(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
     received = _chances(y["propensity"], len(y))
     _refuse_impossible_arm(received)
     parts = {name: checked[name] for name in checked.dtype.names or ()}
-    return _record(**parts, propensity=received)
+    return record(**parts, propensity=received)
 
 
-def _record(**fields: NDArray) -> NDArray[np.void]:
+def record(**fields: NDArray) -> NDArray[np.void]:
+    """Join arrays of one length into a structured array, without any check."""
     length = len(next(iter(fields.values())))
-    record = np.empty(length, dtype=[(name, values.dtype) for name, values in fields.items()])
+    joined = np.empty(length, dtype=[(name, values.dtype) for name, values in fields.items()])
     for name, values in fields.items():
-        record[name] = values
-    return record
+        joined[name] = values
+    return joined
 
 
 def _check_length(y: NDArray, n_samples: int | None) -> None:
@@ -192,13 +192,8 @@ def _column(values: Any, role: str) -> pd.Series:
 
 
 def _people(column: pd.Series, flagged: NDArray[np.bool_]) -> str:
-    count = int(flagged.sum())
-    rows = _listing(column.index[flagged].tolist())
-    return f"1 person (row {rows})" if count == 1 else f"{count} people (rows {rows})"
-
-
-def _listing(values: list) -> str:
-    return ", ".join(map(repr, values[:_SHOWN])) + ", ..." * (len(values) > _SHOWN)
+    rows = column.index[flagged]
+    return f"{count(len(rows), 'person', 'people')} (row{'s' * (len(rows) > 1)} {examples(rows)})"
 
 
 def _numbers(column: pd.Series, advice: str = "") -> NDArray[np.float64]:
@@ -257,7 +252,7 @@ def _event_flags(column: pd.Series, event_value: Any) -> NDArray[np.bool_]:
     if event_value is None:
         if not set(spellings) <= {"0", "1"}:
             raise InputError(
-                f"The {column.name} holds {_listing(sorted(labels, key=str))}, not 0/1 or "
+                f"The {column.name} holds {examples(sorted(labels, key=str))}, not 0/1 or "
                 "true/false. Name the value that means an event with event_value (--event-value); "
                 "every other value then counts as censored."
             )
@@ -276,8 +271,8 @@ def _refuse_absent_labels(column: pd.Series, event_value: Any, labels: list) -> 
     absent = [label for label in _as_list(event_value) if _spelling(label) not in present]
     if absent:
         raise InputError(
-            f"The {column.name} never takes the value {_listing(absent)}. Choose event_value "
-            f"(--event-value) from {_listing(sorted(labels, key=str))}."
+            f"The {column.name} never takes the value {examples(absent)}. Choose event_value "
+            f"(--event-value) from {examples(sorted(labels, key=str))}."
         )
 
 
@@ -296,8 +291,8 @@ def _chance_received(propensity: Any, treatment: NDArray) -> NDArray[np.float64]
     unstated = [arm for arm in arms if _spelling(arm) not in stated]
     if len(unstated) > 1 or not set(stated) <= {_spelling(arm) for arm in arms}:
         raise InputError(
-            f"The propensity names the arms {_listing(names)}, but the treatment holds "
-            f"{_listing(arms)}. Give a chance for every arm, or for all but one."
+            f"The propensity names the arms {examples(names)}, but the treatment holds "
+            f"{examples(arms)}. Give a chance for every arm, or for all but one."
         )
     rest = 1 - np.sum(list(stated.values()), axis=0)
     if (rest < -0.011).any() or (not unstated and (rest > 0.011).any()):  # 0.33 thrice may pass.
@@ -315,7 +310,7 @@ def _treated_arm(propensity: Any, arms: list) -> Any:
     if coded or (len(arms) == 2 and np.all(np.asarray(propensity) == 0.5)):
         return arms[-1]
     raise InputError(
-        f"With the arms {_listing(arms)}, it is unclear whose chance the propensity is. "
+        f"With the arms {examples(arms)}, it is unclear whose chance the propensity is. "
         f"Name the arm, as in propensity={{{arms[-1]!r}: chance}}."
     )
 

@@ -2,9 +2,11 @@
 
 from parsimo.datasets.associate import make_association
 from parsimo.datasets.classify import load_wisconsin, make_classes
+from parsimo.datasets.survival import make_survival
 
 __all__ = [
     "load_wisconsin",
     "make_association",
     "make_classes",
+    "make_survival",
 ]

@@ -4,18 +4,22 @@ from parsimo.plot.associate import genome, score_pairs, traits
 from parsimo.plot.classify import calibration, confusion, roc, scores
 from parsimo.plot.common import comparison, markers, stability
 from parsimo.plot.paths import path, tuning
+from parsimo.plot.survival import effect, risk_groups, survival_calibration
 
 __all__ = [
     "calibration",
     "comparison",
     "confusion",
+    "effect",
     "genome",
     "markers",
     "path",
+    "risk_groups",
     "roc",
     "score_pairs",
     "scores",
     "stability",
+    "survival_calibration",
     "traits",
     "tuning",
 ]

@@ -1,0 +1,228 @@
+"""The cross-validated choice of the genes' penalty and of the clinical ridge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from parsimo.models.aft.clinical import Ridge
+from parsimo.models.aft.cohort import (
+    NO_GENES,
+    TUNING_TOL,
+    Cohort,
+    Fit,
+    GenePenalty,
+    Positions,
+    UnsolvedError,
+)
+from parsimo.models.aft.laws import Array
+
+PENALTIES = ("elastic_net", "lasso", "adaptive")
+CLINICAL_ONLY = "clinical_only"
+
+_RISING_PREFERENCE = ("lasso", "adaptive", "elastic_net")
+_FINAL_TOL = 1e-8
+_STEPS = 30
+# The end of the path as a share of its start, and the steps without gain after which it is left.
+_FIRST_STAGE = (0.02, 6)
+_SECOND_STAGE = (0.001, 8)
+# Ridges times the number of people: a prior's precision, which more data should outweigh.
+_RIDGES = (0.2, 2.0, 20.0, 200.0, 2000.0)
+_USUAL_RIDGE = 2
+
+
+class Settings(NamedTuple):
+    """The user's part in the search. What is None is tuned."""
+
+    penalties: tuple[str, ...]
+    l1_ratio: float
+    alpha: float | None
+    initial_alpha: float | None
+    ridge: Ridge | None
+    max_features: int | None
+
+
+class Candidate(NamedTuple):
+    """A model, as its fit to each part of the cohort and its loss on each held-out row."""
+
+    name: str
+    penalty: GenePenalty
+    ridge: Ridge
+    fits: list[Fit]
+    losses: Array
+    initial_alpha: float | None = None
+    tried: tuple[tuple[float, float], ...] = ()  # Each alpha on its path, and the loss there.
+
+    @property
+    def loss(self) -> float:
+        """The mean held-out loss, or NaN without folds."""
+        return float(self.losses.mean()) if self.losses.size else np.nan
+
+    @property
+    def n_genes(self) -> int:
+        """The number of genes in the fit to all the rows."""
+        return len(self.fits[-1].genes)
+
+
+def gain_z(before: Array, after: Array, units: Positions) -> float:
+    """Return the fall in held-out loss over its standard error across people, or their groups."""
+    if not before.size:
+        return np.nan
+    gains = np.bincount(units, before - after)[np.unique(units)]
+    error = gains.std() / np.sqrt(max(len(gains) - 1, 1))
+    return float(gains.mean() / error) if error > 1e-9 * abs(before.mean()) else 0.0
+
+
+@dataclass(frozen=True)
+class Search:
+    """The candidates for one cohort. `units` numbers the person or group of each held-out row."""
+
+    cohort: Cohort
+    settings: Settings
+    units: Positions
+
+    @cached_property
+    def clinical_only(self) -> Candidate:
+        """The model without genes. Its tuned ridge is where the other candidates start."""
+        usual = self._ridge(_USUAL_RIDGE, _USUAL_RIDGE)
+        start = self._solved(CLINICAL_ONLY, NO_GENES, self.settings.ridge or usual, 1.0)
+        return self._tune_ridge(start)
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The best model under each penalty."""
+        return [self._candidate(name) for name in self.settings.penalties]
+
+    def choose(self) -> Candidate:
+        """Take the least held-out loss, but let no narrow win decide.
+
+        The lasso must beat the shorter adaptive lasso by a standard error. So must either beat the
+        elastic net: they vary much more from sample to sample, so on real cohorts, where many genes
+        carry a little, their narrow wins are mostly luck. Under a sparse truth they win widely.
+        """
+        useful = {found.name: found for found in self.candidates if found.n_genes}
+        if not useful:
+            is_fixed = self.candidates and self.settings.alpha is not None
+            return self.candidates[0] if is_fixed else self.clinical_only
+        best, *preferred = (useful[name] for name in _RISING_PREFERENCE if name in useful)
+        for other in preferred:
+            if gain_z(other.losses, best.losses, self.units) < 1:
+                best = other
+        return best
+
+    def finish(self, chosen: Candidate) -> Candidate:
+        """Tune the ridge again beside the chosen genes, and solve to full accuracy."""
+        tuned = chosen
+        if chosen.n_genes:
+            tuned = self._tune_ridge(chosen._replace(penalty=self._narrowed(chosen)))
+        final = self._refit(tuned._replace(penalty=chosen.penalty), tuned.ridge, _FINAL_TOL)
+        if self._is_over_cap(final):
+            final = final._replace(penalty=self._narrowed(final, self.settings.max_features))
+            final = self._refit(final, final.ridge, _FINAL_TOL)
+        return final
+
+    def _candidate(self, name: str) -> Candidate:
+        settings, is_adaptive = self.settings, name == "adaptive"
+        first = self._lasso if name != "elastic_net" else self._first_stage(name, settings.l1_ratio)
+        if not is_adaptive and settings.initial_alpha is None and not self._is_over_cap(first):
+            return first
+        penalty = self._narrowed(first, settings.max_features, is_adaptive)
+        second = self._best(name, penalty, settings.alpha, *_SECOND_STAGE)
+        return second._replace(initial_alpha=first.fits[-1].alpha)
+
+    @cached_property
+    def _lasso(self) -> Candidate:
+        return self._first_stage("lasso", 1.0)
+
+    def _first_stage(self, name: str, l1_ratio: float) -> Candidate:
+        alpha = self.settings.initial_alpha
+        if alpha is None and "adaptive" not in self.settings.penalties:
+            alpha = self.settings.alpha
+        return self._best(name, GenePenalty(l1_ratio), alpha, *_FIRST_STAGE)
+
+    def _best(
+        self, name: str, penalty: GenePenalty, alpha: float | None, end: float, patience: int
+    ) -> Candidate:
+        """Walk the folds down the path together until the held-out loss stops falling."""
+        best, waited = self.clinical_only._replace(name=name), 0
+        if penalty.genes is not None and not len(penalty.genes[-1]):
+            return best  # An empty first stage ends the fit.
+        if alpha is not None:
+            return self._solved(name, penalty, best.ridge, alpha)
+        # The first step is the clinical model again, but with the alpha that stands for it.
+        lowest, tried = np.inf, []
+        for fits in self.cohort.trace(penalty, best.ridge, np.geomspace(1, end, _STEPS)):
+            for step, losses in enumerate(self.cohort.losses(self.cohort.residuals(fits))):
+                tried.append((fits[-1][step].alpha, float(losses.mean())))
+                waited += 1
+                if losses.mean() < lowest - 1e-9:
+                    best = Candidate(name, penalty, best.ridge, [own[step] for own in fits], losses)
+                    lowest, waited = best.loss, 0
+                elif waited == patience:
+                    return best._replace(tried=tuple(tried))
+        return best._replace(tried=tuple(tried))
+
+    def _narrowed(
+        self, candidate: Candidate, limit: int | None = None, adaptive: bool = False
+    ) -> GenePenalty:
+        """Confine each part to the genes that it chose itself, or to its `limit` strongest."""
+        genes, factors, before = [], [], candidate.penalty
+        for k, (part, fit) in enumerate(zip(self.cohort.parts, candidate.fits, strict=True)):
+            size = np.abs(fit.coef) * fit.precision * self.cohort.spread(part, fit.genes)
+            kept = np.sort(np.argsort(-size, kind="stable")[:limit])
+            genes.append(fit.genes[kept])
+            if before.genes and before.factors:
+                factors.append(before.factors[k][np.searchsorted(before.genes[k], genes[-1])])
+            else:
+                factors.append(1 / size[kept] if adaptive else np.ones(len(kept)))
+        return GenePenalty(before.l1_ratio, genes, factors)
+
+    def _is_over_cap(self, candidate: Candidate) -> bool:
+        cap = self.settings.max_features
+        return cap is not None and candidate.n_genes > cap
+
+    def _tune_ridge(self, best: Candidate) -> Candidate:
+        """Move each of the two ridges along its grid for as long as the held-out loss falls."""
+        if self.settings.ridge is not None or not self.units.size:
+            return best
+        grid = [self._ridge(k, k).linear for k in range(len(_RIDGES))]
+        penalty: Callable[[Ridge], Array] = self.cohort.whole.basis.penalty
+        for part in ("smooth", "linear"):
+            for direction in (1, -1):
+                before = best
+                position = grid.index(getattr(best.ridge, part)) + direction
+                while 0 <= position < len(grid):
+                    ridge = best.ridge._replace(**{part: grid[position]})
+                    if np.array_equal(penalty(ridge), penalty(best.ridge)):
+                        break
+                    trial = self._refit(best, ridge)
+                    if trial.loss > best.loss - 1e-9:
+                        break
+                    best, position = trial, position + direction
+                if best is not before:
+                    break
+        return best
+
+    def _ridge(self, linear: int, smooth: int) -> Ridge:
+        n_people = int(np.count_nonzero(self.cohort.whole.weights))
+        return Ridge(_RIDGES[linear] / n_people, _RIDGES[smooth] / n_people)
+
+    def _solved(self, name: str, penalty: GenePenalty, ridge: Ridge, alpha: float) -> Candidate:
+        fits = self.cohort.solve(penalty, ridge, [alpha] * len(self.cohort.parts))
+        return Candidate(name, penalty, ridge, fits, self._losses(fits))
+
+    def _refit(self, candidate: Candidate, ridge: Ridge, tol: float = TUNING_TOL) -> Candidate:
+        """Solve again at the same alphas. If that fails, the earlier solution stands."""
+        alphas = [fit.alpha for fit in candidate.fits]
+        try:
+            fits = self.cohort.solve(candidate.penalty, ridge, alphas, candidate.fits, tol)
+        except UnsolvedError:
+            return candidate
+        return candidate._replace(ridge=ridge, fits=fits, losses=self._losses(fits))
+
+    def _losses(self, fits: list[Fit]) -> Array:
+        if not self.units.size:
+            return np.empty(0)
+        return self.cohort.losses(self.cohort.residuals([[fit] for fit in fits]))[0]
