@@ -2,6 +2,7 @@
 
 from parsimo.datasets.associate import make_association
 from parsimo.datasets.classify import load_wisconsin, make_classes
+from parsimo.datasets.subgroups import make_trial
 from parsimo.datasets.survival import make_survival
 
 __all__ = [
@@ -9,4 +10,5 @@ __all__ = [
     "make_association",
     "make_classes",
     "make_survival",
+    "make_trial",
 ]
