@@ -4,6 +4,7 @@ from parsimo.plot.associate import genome, score_pairs, traits
 from parsimo.plot.classify import calibration, confusion, roc, scores
 from parsimo.plot.common import comparison, markers, stability
 from parsimo.plot.paths import path, tuning
+from parsimo.plot.subgroups import forest, overlap, subgroup_outcomes
 from parsimo.plot.survival import effect, risk_groups, survival_calibration
 
 __all__ = [
@@ -11,14 +12,17 @@ __all__ = [
     "comparison",
     "confusion",
     "effect",
+    "forest",
     "genome",
     "markers",
+    "overlap",
     "path",
     "risk_groups",
     "roc",
     "score_pairs",
     "scores",
     "stability",
+    "subgroup_outcomes",
     "survival_calibration",
     "traits",
     "tuning",
