@@ -13,19 +13,21 @@ from parsimo.plot import style
 _MOST_LINES = 300
 
 
-def path(source: Any, *, labelled: int = 6, ax: Axes | None = None) -> Axes:
+def path(source: Any, *, names: Any = None, labelled: int = 6, ax: Axes | None = None) -> Axes:
     """Plot each coefficient against the penalty, and mark the chosen penalty.
 
     Parameters
     ----------
     source : fitted estimator, or the result of `parsimo.fit_path` or `parsimo.cv_path`
         An estimator must have a ``path_``.
+    names : list of str, optional
+        The names of the columns of ``X``, for a path, which does not keep them.
     labelled : int, default=6
         How many of the largest coefficients to colour and name. The 300 largest are drawn.
     ax : Axes, optional
         Where to draw.
     """
-    table, chosen, label = _path_table(source)
+    table, chosen, label = _path_table(source, names)
     table = table[table.index > 0]
     ax = style.prepare(ax)
     if not table.to_numpy().any():
@@ -95,7 +97,7 @@ def _short(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _path_table(source: Any) -> tuple[pd.DataFrame, float | None, str]:
+def _path_table(source: Any, names: Any) -> tuple[pd.DataFrame, float | None, str]:
     """Return the coefficients that are ever in use by alpha, the chosen alpha and a label."""
     if isinstance(getattr(source, "path_", None), pd.DataFrame):
         return source.path_, getattr(source, "alpha_", None), "Standardised weight"
@@ -106,7 +108,8 @@ def _path_table(source: Any) -> tuple[pd.DataFrame, float | None, str]:
             "path_, or the result of fit_path or cv_path."
         )
     used = np.unique(solved.coefs.indices)
-    names = getattr(solved, "feature_names", None)
+    if names is not None and len(names) != solved.coefs.shape[1]:
+        raise InputError(f"There are {len(names):,} names for {solved.coefs.shape[1]:,} columns.")
     columns = [f"column {j}" for j in used] if names is None else np.asarray(names)[used]
     table = pd.DataFrame(solved.coefs[:, used].toarray(), index=solved.alphas, columns=columns)
     return table, getattr(source, "best_alpha", None), "Coefficient"
@@ -120,8 +123,7 @@ def _tuning_table(source: Any) -> pd.DataFrame:
             f"This {type(source).__name__} holds no tuning curve. Pass an estimator that was "
             "fitted with its penalty left to be tuned, or the result of cv_path."
         )
-    losses = source.scores.mean(axis=0)
-    alphas = source.path.alphas[: len(losses)]
+    alphas, losses = source.path.alphas, -source.scores.mean(axis=0)
     return pd.DataFrame(
         {"alpha": alphas, "Held-out loss": losses, "chosen": alphas == source.best_alpha}
     )

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,7 @@ def run_on_cluster(
     the result of a task, which the scheduler can run again; each worker fetches them once.
     """
     import cloudpickle
+    from distributed import KilledWorker
 
     client, options = backend.client, {**backend.submit_kwargs, "pure": False}
     with warnings.catch_warnings():
@@ -78,8 +80,16 @@ def run_on_cluster(
     try:
         for future in futures:
             yield future.result()
+    except KilledWorker as error:
+        raise InputError(
+            "One task ended several Dask workers in turn, most likely by running out of memory. "
+            "Give each worker more memory or fewer threads."
+        ) from error
+    except CancelledError as error:
+        raise InputError(f"The Dask cluster stopped before the work was done: {error}") from error
     finally:
-        client.cancel([work, *futures])
+        for future in futures:
+            future.release()
 
 
 def on_worker() -> bool:

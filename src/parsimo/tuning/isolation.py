@@ -4,11 +4,11 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from typing import Any, NamedTuple
 
-from threadpoolctl import ThreadpoolController
+import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded for its threads to be limited.
 
+from parsimo.engine.threads import one_thread
 from parsimo.errors import ParsimoWarning
 
 # Thread limits and warning hooks belong to the process, and a worker may run tasks on several
@@ -63,7 +63,7 @@ def isolated() -> Iterator[None]:
     global _n_inside
     with _lock:
         if _n_inside == 0:
-            _settings.enter_context(_thread_pools().limit(limits=1))
+            _settings.enter_context(one_thread())
             _settings.enter_context(warnings.catch_warnings(action="always"))
             warnings.showwarning = _recorder(warnings.showwarning)
         _n_inside += 1
@@ -84,10 +84,3 @@ def _recorder(show: Callable[..., None]) -> Callable[..., None]:
             show(message, category, *place)
 
     return record
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
-
-    return ThreadpoolController()
