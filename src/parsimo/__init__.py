@@ -20,7 +20,7 @@ _HOMES = {
     "fit_path": "engine.fit_path",
     "join_blocks": "data.blocks",
     "load": "io.models",
-    "minimize_concave": "engine.exact",
+    "minimize_concave": "engine.exact.minimize",
     "read_plink": "io.plink",
     "read_table": "io.tables",
     "report": "reporting.page",
