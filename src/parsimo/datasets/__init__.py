@@ -2,6 +2,7 @@
 
 from parsimo.datasets.associate import make_association
 from parsimo.datasets.classify import load_wisconsin, make_classes
+from parsimo.datasets.regress import make_regression
 from parsimo.datasets.subgroups import make_trial
 from parsimo.datasets.survival import make_survival
 
@@ -9,6 +10,7 @@ __all__ = [
     "load_wisconsin",
     "make_association",
     "make_classes",
+    "make_regression",
     "make_survival",
     "make_trial",
 ]

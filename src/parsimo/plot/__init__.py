@@ -4,10 +4,12 @@ from parsimo.plot.associate import genome, score_pairs, traits
 from parsimo.plot.classify import calibration, confusion, roc, scores
 from parsimo.plot.common import comparison, markers, stability
 from parsimo.plot.paths import path, tuning
+from parsimo.plot.regress import bounds, predicted
 from parsimo.plot.subgroups import forest, overlap, subgroup_outcomes
 from parsimo.plot.survival import effect, risk_groups, survival_calibration
 
 __all__ = [
+    "bounds",
     "calibration",
     "comparison",
     "confusion",
@@ -17,6 +19,7 @@ __all__ = [
     "markers",
     "overlap",
     "path",
+    "predicted",
     "risk_groups",
     "roc",
     "score_pairs",
