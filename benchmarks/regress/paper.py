@@ -1,0 +1,64 @@
+"""The experiment of Liu, Yao and Li (2016): ``python -m benchmarks.regress.paper``."""
+
+import argparse
+
+import numpy as np
+
+from benchmarks.common.tables import hardware_line, markdown_table
+from benchmarks.regress import families
+from benchmarks.regress.families import solve
+
+SIZES = [(10, 10), (20, 10), (40, 15), (200, 60), (500, 80), (1000, 100)]
+# The range over the twelve test sets that the paper's supplement tabulates.
+PRINTED = {
+    "scad": ["6.5 to 13.0", "0 to 28", "0 to 39", "11 to 27", "9 of 12"],
+    "mcp": ["1.0 to 2.1", "0 to 25", "4 to 46", "10 to 49", "1 of 12"],
+}
+_RANDOM_STARTS = 5
+_LARGEST_MILP = 40
+
+
+def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]:
+    """Return one row: the global objective, and each start's gap to it in percent."""
+    figures, ties, proved, by_milp = [], 0, [], []
+    for seed in range(draws):
+        case = families.paper_like(p, n, penalty, seed)
+        proof = solve(case, time_limit=limit)[1].certificate
+        starts = [{"lla_start": "zero"}, {"lla_start": "lasso"}]
+        starts += [
+            {"lla_start": "random", "n_random_starts": 1, "seed": k} for k in range(_RANDOM_STARTS)
+        ]
+        local = np.array([case.objective(solve(case, solver="lla", **s)[1].x) for s in starts])
+        gaps = 100 * (1 - proof.objective / local)
+        figures.append([proof.objective, *gaps[:2], gaps[2:].mean()])
+        ties += gaps[2:].min() < 0.01
+        proved += [proof.scope] * (proof.status == "optimal")
+        if p <= _LARGEST_MILP and seed < 3:
+            by_milp.append(solve(case, solver="milp", time_limit=limit)[1].certificate.status)
+    means, errors = np.mean(figures, axis=0), np.std(figures, axis=0, ddof=1) / np.sqrt(draws)
+    return [
+        f"{p}/{n}",
+        *(f"{mean:z.2f} ({error:.2f})" for mean, error in zip(means, errors, strict=True)),
+        f"{ties} of {draws}",
+        f"{proved.count('global')} + {proved.count('box')}",
+        f"{by_milp.count('optimal')} of {len(by_milp)}" if by_milp else "not run",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--limit", type=float, default=2.0, help="seconds for each proof")
+    arguments = parser.parse_args()
+    print(hardware_line())
+    families.warm_up()
+    header = ["Features/rows", "Objective", "LLA, zero", "LLA, lasso", "LLA, random"]
+    header += ["Best random ties", "Proved: global + box", "Proved by the MILP"]
+    for penalty in families.PENALTIES:
+        rows = [compare(p, n, penalty, arguments.draws, arguments.limit) for p, n in SIZES]
+        rows.append(["printed", *PRINTED[penalty], None, None])
+        print(f"\n{penalty.upper()}\n\n{markdown_table(header, rows)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
