@@ -26,6 +26,7 @@ class Design:
     shift: float = 0.0
     per_subject: int = 1
     grouped: bool = True
+    share_of_runs: float = 0.5
 
     def draw(self, rng: np.random.Generator, n_subjects: int) -> tuple[np.ndarray, ...]:
         subjects = np.repeat(np.arange(n_subjects), self.per_subject)
@@ -37,9 +38,11 @@ class Design:
 
 
 DESIGNS = [
-    Design("Noise, 60 x 5,000", 60, 5000),
+    Design("Noise, 60 x 5,000", 60, 5000, share_of_runs=1),
     Design("Noise, 20 subjects x 4 samples x 300", 20, 300, per_subject=4),
-    Design("The same, `groups` not given", 20, 300, per_subject=4, grouped=False),
+    Design(
+        "The same, `groups` not given", 20, 300, per_subject=4, grouped=False, share_of_runs=0.1
+    ),
     Design("Weak signal, 60 x 300", 60, 300, shift=0.5),
     Design("Strong signal, 60 x 300", 60, 300, shift=1.0),
     Design("Signal, 30 subjects x 4 samples x 300", 30, 300, shift=0.7, per_subject=4),
@@ -62,11 +65,11 @@ def evaluate_once(seed: np.random.SeedSequence, design: Design) -> list[float]:
 def select_once(seed: np.random.SeedSequence, design: Design) -> list[float]:
     """Count the stable markers and stable noise, beside the bound on the latter."""
     X, y, _ = design.draw(np.random.default_rng(seed), design.n_subjects)
-    table = pm.stability(pm.IntegrativeLDA(max_features=20), X, y)
+    table = pm.stability(pm.IntegrativeLDA(), X, y)
     stable = table["feature"][table["frequency"] >= STABLE]
     n_true = (stable < N_MARKERS).sum() if design.shift else 0
     bound = table.attrs["mean_selected"] ** 2 / ((2 * STABLE - 1) * design.n_features)
-    return [n_true, len(stable) - n_true, bound]
+    return [table["selected"].sum(), n_true, len(stable) - n_true, bound]
 
 
 def main() -> None:
@@ -78,13 +81,17 @@ def main() -> None:
 
     rows = []
     for design in DESIGNS:
-        runs = np.array(parallel_map(evaluate_once, seeds, design, n_jobs=options.jobs))
+        chosen = seeds[: round(design.share_of_runs * options.runs)]
+        runs = np.array(parallel_map(evaluate_once, chosen, design, n_jobs=options.jobs))
         truth, score, missed, width, claimed = runs.mean(axis=0)
         error = runs[:, 1].std(ddof=1) / np.sqrt(len(runs))
         accuracies = [f"{truth:.3f}", f"{score:.3f} ({error:.3f})"]
-        rows.append([design.name, *accuracies, f"{missed:.1%}", f"{width:.2f}", f"{claimed:.1%}"])
+        rows.append(
+            [design.name, len(runs), *accuracies, f"{missed:.1%}", f"{width:.2f}", f"{claimed:.1%}"]
+        )
     header = [
         "Design",
+        "Runs",
         "True accuracy",
         "Reported (SE)",
         "Interval misses",
@@ -98,9 +105,15 @@ def main() -> None:
         Design("Noise, 60 x 1,000", 60, 1000),
         Design("Signal, 100 x 1,000", 100, 1000, 1),
     ):
-        runs = parallel_map(select_once, seeds[: options.runs // 8], design, n_jobs=options.jobs)
+        runs = parallel_map(
+            select_once, seeds[: max(1, options.runs // 20)], design, n_jobs=options.jobs
+        )
         rows.append([design.name, *(f"{value:.2f}" for value in np.mean(runs, axis=0))])
-    print(markdown_table(["Design", "Stable markers", "Stable noise", "Bound on it"], rows))
+    print(
+        markdown_table(
+            ["Design", "Selected", "Stable markers", "Stable noise", "Bound on it"], rows
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -74,6 +74,12 @@ def test_features_are_followed_through_a_searched_pipeline(named, retune):
     assert table["feature"][0] in ({"rna__g0", "rna__g1"} if named else {14, 15})
 
 
+def test_halves_select_no_more_than_the_full_fit():
+    X, y = blocks(p=100, shift=1.5)
+    table = pm.stability(pm.IntegrativeLDA(shrinkage=1.0, group_ratio=0.0), X, y, n_subsamples=4)
+    assert 0 < table.attrs["mean_selected"] <= table["selected"].sum()
+
+
 def test_an_estimator_that_selects_nothing_by_name_is_refused():
     with pytest.raises(pm.InputError, match="does not say which features"):
         pm.stability(GaussianNB(), *blocks(), n_subsamples=2)

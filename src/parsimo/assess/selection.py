@@ -23,6 +23,7 @@ from parsimo.assess.wrappers import (
     unwrap,
 )
 from parsimo.errors import InputError
+from parsimo.models.base import SparseModel
 from parsimo.tuning.folds import make_folds
 
 # The frequency from which the report and the plot call a feature stable.
@@ -62,7 +63,8 @@ def stability(
     n_subsamples : int, default=100
         The number of halves, rounded up to an even one.
     retune : bool, default=False
-        Tune afresh in every half, which is slower, instead of keeping the full fit's tuning.
+        Tune afresh in every half, which is slower, instead of keeping the full fit's penalty
+        and selecting no more features than it did.
     random_state : int or None, default=0
         The seed of the halves.
 
@@ -82,7 +84,7 @@ def stability(
     fitted = _fitted(estimator, X, y, groups)
     steps, reference = unwrap(fitted)
     assessment = None
-    if hasattr(reference, "_job"):
+    if isinstance(reference, SparseModel):
         assessment = assessment_of(clone(reference), transform(steps, X), y)
     halves = make_folds(
         2,
@@ -106,7 +108,11 @@ def stability(
         raise InputError(f"No half of the samples could be fitted. {refusals[0]}")
 
     full = _selections(assessment, fitted, reference, X)
-    table = _tabulate(_candidates(assessment, fitted, X), full["frequency"], draws)
+    features = _candidates(assessment, fitted, X)
+    if assessment and not steps:  # The model's own ranking breaks ties.
+        ranked = pd.Index(reference.summary().table["feature"]).unique().intersection(features)
+        features = ranked.append(features.difference(ranked, sort=False)).astype(features.dtype)
+    table = _tabulate(features, full["frequency"], draws)
     notes = [
         f"{len(refusals)} of the {len(outputs)} halves could not be fitted, and are left out of "
         f"the selection frequencies. {reason}"
@@ -130,7 +136,18 @@ def _fitted(estimator: Any, X: Any, y: Any, groups: np.ndarray | None) -> Any:
 
 
 def _frozen(model: Any) -> Any:
-    return model._frozen() if hasattr(model, "_frozen") else clone(model)
+    if not isinstance(model, SparseModel):
+        return clone(model)
+    frozen = model._frozen()
+    # A penalty tuned on all the rows lets more noise in on half of them, and chance features
+    # would then look stable. So no half may select more than the full fit did.
+    if (
+        len(model.selected_)
+        and model.get_params()["alpha"] is None
+        and frozen.get_params()["alpha"]
+    ):
+        frozen.set_params(max_features=len(model.selected_))
+    return frozen
 
 
 def _select_in_half(

@@ -14,6 +14,7 @@ from parsimo.errors import InputError
 from parsimo.models.base import in_order_of
 from parsimo.plot import style
 
+_FEWEST_IN_RANGE = 10
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#f5f8fb", style.ACCENT])
 
 
@@ -105,7 +106,7 @@ def calibration(result: Evaluation, *, bins: int = 5, ax: Axes | None = None) ->
     result : Evaluation
         From `parsimo.evaluate`.
     bins : int, default=5
-        The number of equal ranges of probability.
+        The number of equal ranges of probability. One of under ten samples joins a neighbour.
     ax : Axes, optional
         Where to draw.
     """
@@ -114,7 +115,7 @@ def calibration(result: Evaluation, *, bins: int = 5, ax: Axes | None = None) ->
     shown = _curve_classes(members)
     lines = []
     for position, k in enumerate(shown):
-        ranges = np.minimum((chances[:, k] * bins).astype(int), bins - 1)
+        ranges = _ranges(chances[:, k], bins, _FEWEST_IN_RANGE * result.repeats)
         cells = [ranges == value for value in np.unique(ranges)]
         predicted = np.array([chances[cell, k].mean() for cell in cells])
         observed = np.array([members[cell, k].mean() for cell in cells])
@@ -167,6 +168,17 @@ def _held_out(result: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     classes = result.details["confusion"].index.to_numpy()
     chances = result.predictions[[probability_column(label) for label in classes]].to_numpy()
     return classes, result.predictions["observed"].to_numpy()[:, None] == classes, chances
+
+
+def _ranges(chances: np.ndarray, bins: int, fewest: int) -> np.ndarray:
+    """Number equal ranges of probability, merging a sparse one with its sparser neighbour."""
+    ranges = np.minimum((chances * bins).astype(int), bins - 1)
+    while True:
+        _, ranges, sizes = np.unique(ranges, return_inverse=True, return_counts=True)
+        if len(sizes) == 1 or sizes[sparsest := sizes.argmin()] >= fewest:
+            return ranges
+        before, after = np.r_[np.inf, sizes, np.inf][[sparsest, sparsest + 2]]
+        ranges[ranges == sparsest] += -1 if before <= after else 1
 
 
 def _curve_classes(members: np.ndarray) -> np.ndarray:

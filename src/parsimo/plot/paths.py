@@ -47,7 +47,7 @@ def path(source: Any, *, names: Any = None, labelled: int = 6, ax: Axes | None =
     ax.set_ylabel(label)
     if lines:
         style.legend(
-            ax, lines, [style.shorten(name, 18) for name in table.columns[order[:labelled]]]
+            ax, lines, [style.shorten(name, 22) for name in table.columns[order[:labelled]]]
         )
     return ax
 

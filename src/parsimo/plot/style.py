@@ -69,7 +69,7 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[Any], **options
     """Add a legend of users' labels, inside the axes if ``loc`` is given and else above them."""
     texts = [literal(label, 40) for label in labels]
     if "loc" not in options:
-        per_row = max(1, 46 // (max(map(len, texts), default=0) + 5))
+        per_row = max(1, 56 // (max(map(len, texts), default=0) + 5))
         options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": per_row, **options}
     options = {"frameon": False, "fontsize": "small", "borderaxespad": 0.2, **options}
     # Labels are set afterwards, as matplotlib drops one that starts with an underscore.

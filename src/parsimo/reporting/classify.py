@@ -19,6 +19,10 @@ class ClassifyStory(Story):
         "Li Q, Li L (2018). Integrative linear discriminant analysis with guaranteed error rate "
         "improvement. Biometrika 105, 917-930.",
     )
+    table_caption = (
+        "Weights are on a common scale, and a share is the feature's part of the separation. "
+        "Coefficients are log-odds per unit of the input, and means are in its units."
+    )
 
     def phrase(self, baseline: str) -> str:
         return "always guessing the largest class" if baseline == LARGEST_CLASS else baseline
@@ -91,12 +95,26 @@ class ClassifyStory(Story):
 
     def methods(self) -> str:
         model = self.model
-        blocks = count(len(model.block_shares_), "block")
-        return (
-            f"{len(model.classes_)} classes were separated by integrative linear discriminant "
-            f"analysis (Li and Li, 2018) of {count(model.n_features_in_, 'feature')} in {blocks}, "
-            "with a sparse group penalty that selects features within and across blocks."
-        )
+        data = f"{count(model.n_features_in_, 'feature')} in {count(len(model.block_shares_), 'block')}"
+        sentences = [
+            f"The {len(model.classes_)} classes were separated by integrative linear discriminant "
+            f"analysis (Li and Li, 2018) of {data}, with a sparse group penalty (alpha "
+            f"{model.alpha_:.3g}, a share of {model.group_ratio_:g} on the groups)."
+        ]
+        if model.method != "published":
+            sentences.append(
+                "Features were scaled by their within-class standard deviation, and their "
+                f"correlations shrunk towards zero by {model.shrinkage_:.0%}."
+            )
+        if model.robust_:
+            sentences.append("Outlying values were limited in their influence.")
+        if len(model.tuning_) > 1:
+            by = "error" if model.method == "published" else "separation of the classes"
+            sentences.append(
+                f"Among {len(model.tuning_)} candidates, the settings were chosen by the "
+                f"cross-validated {by} (seed {model.random_state})."
+            )
+        return " ".join(sentences)
 
 
 STORY = ClassifyStory

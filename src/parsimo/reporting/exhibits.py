@@ -41,13 +41,6 @@ class Cells:
     numeric: list[bool]
     n_cut: int
 
-    @property
-    def is_broad(self) -> bool:
-        """Whether the table needs the page's whole width."""
-        words = [max(heading.split(), key=len, default="") for heading in self.headings]
-        columns = zip(words, *self.rows, strict=True)
-        return sum(max(map(len, column)) + 3 for column in columns) > 66
-
 
 def as_svg(figure: Figure) -> Markup:
     """Draw a figure, whatever the user's matplotlib settings. Its text is escaped as XML."""

@@ -74,7 +74,7 @@ def _evaluation(result: Evaluation) -> str:
 def _stability(story: Story) -> str:
     table = story.stability
     assert table is not None
-    tuning = "tuned afresh" if table.attrs.get("retuned") else "with its tuning kept"
+    tuning = "tuned afresh" if table.attrs.get("retuned") else "with the full fit's tuning"
     text = (
         f"For stability, the model was refitted, {tuning}, to "
         f"{table.attrs.get('n_subsamples', 'random')} halves of the samples, drawn in "

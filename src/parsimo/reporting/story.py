@@ -66,6 +66,7 @@ class Story(ABC):
     # The question that the job answers, which heads the page.
     question: ClassVar[str]
     citations: ClassVar[tuple[str, ...]] = ()
+    table_caption: ClassVar[str] = "Coefficients are in the input's units."
 
     def __init__(
         self, model: Any, result: Evaluation | None, stability: pd.DataFrame | None
@@ -128,10 +129,8 @@ class Story(ABC):
             return []
         n_stable = self.n_stable()
         halves = self.stability.attrs.get("n_subsamples", "the")
-        share = f"{n_stable:,} of the {n_selected:,}" if n_stable else f"None of the {n_selected:,}"
-        if n_stable == n_selected:
-            share = f"All {n_selected:,}"
-        subject = f"{share} selected features {'was' if n_stable <= 1 else 'were'}"
+        share = {0: "none was", 1: "one was", n_selected: "all were"}.get(n_stable)
+        subject = f"Of the {n_selected:,} selected features, {share or f'{n_stable:,} were'}"
         if n_selected == 1:
             subject = f"The selected feature was{'' if n_stable else ' not'}"
         sentence = f"{subject} chosen again in at least {STABLE:.0%} of {halves} random halves"
@@ -167,20 +166,19 @@ class Story(ABC):
 
     def performance(self, result: Evaluation) -> list[Exhibit]:
         """List the figures and tables of the held-out evaluation. Figures are shown first."""
-        exhibits: list[Exhibit] = [
-            Table(
-                "Held-out metrics",
-                f"From {result.scheme()} of {count(result.n_samples, 'sample')}.",
-                _metrics_table(result),
-            )
-        ]
+        caption = f"From {result.scheme()} of {count(result.n_samples, 'sample')}."
+        if result.reference is not None:
+            caption += f" The baseline is {result.reference}."
+        if losses := [m.label for m in result.definitions.values() if m.higher_is_better is False]:
+            caption += f" Lower is better for {' and '.join(losses)}."
+        exhibits: list[Exhibit] = [Table("Held-out metrics", caption, _metrics_table(result))]
         if result.baselines.empty:
             return exhibits
         return [
             Figure(
                 "Against the alternatives",
                 "Each with its 95% interval, on the same folds. Intervals can overlap where the "
-                "paired difference, in the table below, is clear.",
+                "paired difference, tabulated below, is clear.",
                 partial(plot.comparison, result),
             ),
             *exhibits,
@@ -217,8 +215,7 @@ class Story(ABC):
                 table = table.copy()
                 shares = frequency["frequency"].reindex(table["feature"])
                 table.insert(1, "stability", ["" if np.isnan(s) else f"{s:.0%}" for s in shares])
-        caption = "Coefficients are in the input's units, and are shrunk towards zero."
-        exhibits.append(Table("Selected features", caption, table))
+        exhibits.append(Table("Selected features", self.table_caption, table))
         exhibits += [Table(title, "", frame) for title, frame in self.summary.tables.items()]
         return exhibits
 
@@ -258,7 +255,6 @@ def _metrics_table(result: Evaluation) -> pd.DataFrame:
         row["95% interval"] = "" if lower == "n/a" else f"{lower} to {upper}"
         if result.reference is not None:
             row["Baseline"] = metric.text(result.comparisons.loc[(name, result.reference), "score"])
-        row["Better is"] = {True: "higher", False: "lower", None: ""}[metric.higher_is_better]
         rows.append(row)
     return pd.DataFrame(rows)
 
