@@ -86,7 +86,7 @@ class Table:
         if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
             if len(wanted) != self.shape[1]:
                 raise InputError(f"{what} has {len(wanted)} flags for {self.shape[1]} columns.")
-            return np.flatnonzero(wanted)
+            return np.flatnonzero(np.array(wanted))
         return np.array([self._position(item, what) for item in wanted], dtype=np.intp)
 
     @cached_property
@@ -127,7 +127,7 @@ class Table:
     @cached_property
     def _matrix(self) -> np.ndarray:
         if isinstance(self.data, np.ndarray) and self.data.dtype in _KEPT_DTYPES:
-            return np.require(self.data, requirements="AE")
+            return np.require(np.asarray(self.data), requirements="A")
         try:
             if isinstance(self.data, np.ndarray):
                 cells = self.data
@@ -145,14 +145,14 @@ class Table:
     def _mixed_matrix(self) -> np.ndarray:
         matrix = np.empty(self.shape, order="F")
         matrix[:, self.is_numeric] = self.columns(self.is_numeric)._matrix
-        for position in np.flatnonzero(~self.is_numeric):
+        for position in np.flatnonzero(~self.is_numeric).tolist():
             column = self.column(position)
             refuse_dates(column)
             matrix[:, position] = column.to_numpy(dtype=object, na_value=np.nan)
         return matrix
 
     def _refuse_text(self) -> None:
-        for position in np.flatnonzero(~self.is_numeric):
+        for position in np.flatnonzero(~self.is_numeric).tolist():
             column = self.column(position)
             refuse_dates(column)
             is_text = column.notna() & pd.to_numeric(column.astype(object), errors="coerce").isna()
@@ -254,7 +254,7 @@ def as_table(X: Any, min_columns: int = 1) -> Table:
 
 def _as_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:

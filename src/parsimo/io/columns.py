@@ -54,7 +54,8 @@ def type_column(column: pd.Series, decimal: str, reading: Reading, is_category: 
     texts = [clean(as_text(value)) for value in distinct.tolist()]
     gaps = gap_spellings(reading.missing)
     is_gap = np.array([*(text.casefold() in gaps for text in texts), True])
-    labels = np.where(is_gap, None, np.array([*texts, None], dtype=object))
+    labels = np.array([*texts, None], dtype=object)  # The last entry serves code -1, a gap.
+    labels[is_gap] = None
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _keep_categories(column, labels[codes])
     if not is_category and (typed := _as_numbers(distinct, labels, codes, decimal, reading)):
@@ -100,7 +101,7 @@ def _as_numbers(
     is_gap = np.array([str(text).casefold() in GAPS_AMONG_NUMBERS for text in labels]) & is_word
     if (is_gap == is_word).all():
         return Typed(numbers[codes], notes=[f"read {examples(labels[is_gap])} as missing"])
-    rows = stray_text(pd.Series(np.where(is_gap, None, labels)[codes]), numbers[codes])
+    rows = stray_text(pd.Series(labels[codes]).mask(is_gap[codes]), numbers[codes])
     if not len(rows):
         return None
     value = labels[codes[rows[0]]]
@@ -111,8 +112,8 @@ def _complaint(value: str, n_more: int) -> str:
     more = f" (nor are {n_more:,} more)" if n_more > 1 else " (nor is 1 more)" * n_more
     if _WITH_MARKS.fullmatch(value):
         return (
-            f"is not a plain number{more}: its marks may set off decimals or thousands. Say which "
-            "is the decimal mark with --decimal . or --decimal , (decimal= in Python), or correct it"
+            f"is not a plain number{more}: its marks may set off decimals or thousands. Correct "
+            "it, or name the decimal mark with --decimal . or --decimal , (decimal= in Python)"
         )
     return (
         f"is not a number{more}, though the column holds numbers. Correct it; or use --missing "

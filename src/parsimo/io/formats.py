@@ -151,7 +151,8 @@ def _read_excel(path: Path, part: str | None, usual: str | None, reading: Readin
     require_memory(_workbook_memory(path), f"Reading {path}", TOO_LARGE)
     book = fastexcel.read_excel(path.read_bytes())
     chosen = _choose(path, book.sheet_names, part, usual)
-    title, records = chosen, []
+    title = chosen
+    records: list[Record] = []
     for candidate in [chosen] if chosen else book.sheet_names:
         found = _excel_records(book, candidate)
         if _table_rows(found) > _table_rows(records) or not records:

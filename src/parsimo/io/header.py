@@ -16,9 +16,10 @@ _COLUMNS_COMPARED = 200
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 _RULE = re.compile(r"[\x1f :]*---[-\x1f :]*")
 _FEATURE_NAME = re.compile(
-    r"id_ref|((hugo|hgnc|gene)[ ._-]?)?symbol|composite[ ._]element[ ._]ref|(feature|gene|probe"
-    r"|probe[ ._-]?set|transcript|protein|peptide|mirna|cpg|snp|variant|marker|metabolite|compound"
-    r"|analyte|lipid|otu|asv|taxon|variable|entrez|ensembl|ilmn|rs)s?([ ._-]?gene)?([ ._-]?(id|name))?",
+    r"id_ref|((hugo|hgnc|gene)[ ._-]?)?symbol|composite[ ._]element[ ._]ref"
+    r"|(feature|gene|probe|probe[ ._-]?set|transcript|protein|peptide|mirna|cpg|snp|variant|marker"
+    r"|metabolite|compound|analyte|lipid|otu|asv|taxon|variable|entrez|ensembl|ilmn|rs)s?"
+    r"([ ._-]?gene)?([ ._-]?(id|name))?",
     re.IGNORECASE,
 )
 

@@ -152,4 +152,5 @@ def describe_events(
     y = survival(times, cohort.labels(event), event_value=event_value or None, min_time=least)
     require_events(y["event"])
     follow_up = "" if time is None else f"; times from {times.min():.6g} to {times.max():.6g}"
-    yield f"{count(int(y['event'].sum()), 'event')} and {(~y['event']).sum():,} censored{follow_up}."
+    n_events = int(y["event"].sum())
+    yield f"{count(n_events, 'event')} and {len(y) - n_events:,} censored{follow_up}."

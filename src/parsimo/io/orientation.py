@@ -78,7 +78,7 @@ def _labels(column: pd.Series) -> pd.Index:
 
 
 def _drop_blank_columns(sheet: Sheet, reading: Reading) -> None:
-    unnamed = np.flatnonzero(sheet.cells.columns == "")
+    unnamed = np.flatnonzero(sheet.cells.columns == "").tolist()
     blank = [j for j in unnamed if not any(id_text(sheet.cells.iloc[:, j]))]
     if len(blank) == sheet.cells.shape[1]:
         raise InputError(
