@@ -174,6 +174,11 @@ def _frame(index: pd.Index, columns: pd.Index, values: list[Any]) -> pd.DataFram
     return frame.set_axis(index).set_axis(columns, axis=1)
 
 
+def _extension(items: np.ndarray, dtype: str) -> Any:
+    # "str" is pandas 3's own type for text. Under that name pandas 2 would turn a gap into "None".
+    return pd.Series(items, dtype=pd.Series([""]).dtype if dtype == "str" else dtype).values
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "record": lambda name, fields: _CLASSES[name](**fields),
     "scalar": lambda array: array[()],
@@ -189,10 +194,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "index": lambda values, name: pd.Index(values, getattr(values, "dtype", None), name=name),
     "multi-index": lambda levels: pd.MultiIndex.from_arrays(levels),
     "categorical": lambda codes, levels, ordered: pd.Categorical.from_codes(codes, levels, ordered),
-    # pandas 2 would turn a gap into the text "None" under the name "str".
-    "extension": lambda items, dtype: (
-        pd.Series(items, dtype=None if dtype == "str" else dtype).values
-    ),
+    "extension": _extension,
     "interval": lambda left, right, closed: pd.Interval(left, right, closed),
     "intervals": pd.arrays.IntervalArray.from_arrays,
     "missing": lambda: pd.NA,
