@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from parsimo.data.blocks import join_blocks, resolve_blocks, resolve_groups
-from parsimo.errors import InputError
+from parsimo.errors import InputError, ParsimoWarning
 
 MRNA = pd.DataFrame({"TP53": [1.0, 2.0, 3.0], "ESR1": [4.0, 5.0, 6.0]}, index=["a", "b", "c"])
 PROTEIN = pd.DataFrame({"TP53": [30.0, 40.0, 10.0]}, index=["c", "d", "a"])
@@ -50,12 +50,20 @@ def test_numeric_ids_match_their_text():
         (PROTEIN.set_axis(["a", "a", "b"]), "repeated id: 'a'"),
         (PROTEIN.set_axis(["x", "y", "z"]), "no id in common.*'a'.*'x'"),
         (PROTEIN.to_numpy(), "never paired by position"),
-        (MRNA.reset_index(drop=True), "never paired by position"),
+        (pl.from_pandas(MRNA), "never paired by position"),
     ],
 )
 def test_blocks_that_cannot_be_matched_are_refused(other, message):
     with pytest.raises(InputError, match=message):
         join_blocks({"mrna": MRNA, "other": other})
+
+
+def test_row_numbers_join_only_parts_of_equal_length():
+    numbered = MRNA.reset_index(drop=True)
+    with pytest.warns(ParsimoWarning, match="row numbers"):
+        assert join_blocks({"x": numbered, "y": numbered}).shape == (3, 4)
+    with pytest.raises(InputError, match="differ in length"):
+        join_blocks({"x": numbered, "y": numbered[:2]})
 
 
 def test_blocks_and_groups_come_from_names():

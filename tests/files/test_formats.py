@@ -29,7 +29,9 @@ WRITERS = {
     "xpt": lambda path: pyreadstat.write_xport(FLAT, str(path)),
     "sav": lambda path: pyreadstat.write_sav(FLAT, str(path)),
     "dta": lambda path: pyreadstat.write_dta(FLAT, str(path)),
-    "rds": lambda path: rdata.write_rds(path, FLAT.astype({"event": "int32", "id": object, "site": object})),
+    "rds": lambda path: rdata.write_rds(
+        path, FLAT.astype({"event": "int32", "id": object, "site": object})
+    ),
     "xls": lambda path: TABLE.to_csv(path, sep="\t"),
 }
 

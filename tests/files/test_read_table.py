@@ -202,6 +202,11 @@ def test_an_orientation_that_cannot_be_told_is_not_guessed(read):
         read(",1,2\n1,5,6\n2,7,8\n", ids=[1, 2])
 
 
+def test_numbered_people_are_told_from_more_numbered_features(read):
+    assert read(",1,2,3,4,5\n1,5,6,7,8,9\n2,7,8,9,8,7\n", ids=[1, 2]).shape == (2, 5)
+    assert read(",X1,X2\n1,5,6\n2,7,8\n", ids=[1, 2]).columns.tolist() == ["X1", "X2"]
+
+
 GEO = """!Series_title\t"A study, of things"
 !Sample_title\t"one"\t"two"
 !Sample_geo_accession\t"GSM1"\t"GSM2"

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from dataclasses import dataclass
 
@@ -159,6 +160,25 @@ def test_a_flipped_byte_is_refused_or_harmless(saved):
         except InputError:
             n_refused += 1
     assert n_refused > len(whole) / 2
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 200), st.sampled_from(["null", "-1", "10000000000", '"x"', "[]", "{}"]))
+def test_a_manifest_with_a_wrong_value_gives_a_model_or_a_message(tmp_path_factory, place, value):
+    state = [Knots((1.0,)), pd.DataFrame({"a": [1], "b": ["x"]}), sparse.csr_array(np.eye(2))]
+    path = save(state, tmp_path_factory.getbasetemp() / "fuzzed.parsimo")
+
+    def spoil(text):
+        tokens = list(re.finditer(r'"[^"]*"|\d+', text.decode()))
+        token = tokens[place % len(tokens)]
+        return token.string[: token.start()] + value + token.string[token.end() :]
+
+    rewrite(path, "model.json", spoil)
+    try:
+        outcome = type(load(path)).__name__
+    except InputError as error:
+        outcome = str(error)
+    assert outcome == "Holder" or path.name in outcome
 
 
 def test_foreign_files_are_refused(tmp_path):

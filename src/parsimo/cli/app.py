@@ -1,6 +1,7 @@
 """The program ``parsimo``. A command's module loads only when the command runs."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -63,6 +64,13 @@ def main(argv: Sequence[object] | None = None) -> int:
         return _fail(str(error))
     except MemoryError:
         return _fail("Out of memory. Use fewer features or fewer --jobs, or a larger machine.")
+    except BrokenPipeError:  # The reader has gone, as `head` does. Python would flush again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _fail(f"{error.filename}: {error.strerror}.")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

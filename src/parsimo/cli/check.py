@@ -16,7 +16,6 @@ def check(
     covariates: Columns = (),
     traits: Columns = (),
     group: str | None = None,
-    exclude: Columns = (),
 ) -> None:
     """Show what a job would see in the files, without fitting or writing anything.
 
@@ -42,8 +41,6 @@ def check(
         Columns of traits.
     group
         The column that labels rows which belong together.
-    exclude
-        Columns and features to leave out.
     """
     from parsimo.cli.console import say
     from parsimo.cli.runner import reading_of
@@ -59,10 +56,17 @@ def check(
         options.samples, parse_blocks(options.block), reading, options.allow_partial
     )
     say(inspection.describe_files(inputs))
-    # With no outcome named, any column may be meant for a job, so all must be readable.
-    predictors = used or (None if outcomes else list(inputs.people.frame.columns))
+    # With no column named, any column of numbers may be meant for a job, so all must be readable.
+    misread = [name for name, fault in inputs.people.problems.items() if fault.is_misread]
+    predictors = used or (None if outcomes else misread)
     cohort = assemble(
-        inputs, outcomes, predictors, others=others, exclude=exclude, keep_genotypes=True, fit=False
+        inputs,
+        outcomes,
+        predictors,
+        others=others,
+        exclude=options.exclude,
+        keep_genotypes=True,
+        fit=False,
     )
     cohort.frame(traits)
     say(["", *cohort.notes[len(inputs.describe()) :], *inspection.describe_people(cohort)])

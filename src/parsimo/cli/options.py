@@ -43,6 +43,8 @@ class FileOptions:
     id_form
         Match ids by their first N characters, by a regular expression, or as "loose" (without
         leading zeros). Each ignores letter case and the kind of punctuation.
+    exclude
+        Columns and features to leave out.
     categorical
         Columns whose numbers are labels.
     missing
@@ -57,6 +59,7 @@ class FileOptions:
     block: Annotated[tuple[str, ...], Parameter(group=_FILES, show_default=False)] = ()
     id: Annotated[str | None, _READING] = None
     id_form: Annotated[str | None, _READING] = None
+    exclude: Annotated[Columns, _READING] = ()
     categorical: Annotated[Columns, _READING] = ()
     missing: Annotated[Columns, _READING, Parameter(allow_leading_hyphen=True)] = ()
     decimal: Annotated[Literal[".", ","] | None, _READING] = None
@@ -74,8 +77,6 @@ class JobOptions(FileOptions):
         The folder for the model, the tables and the report.
     overwrite
         Replace an earlier result in that folder.
-    exclude
-        Columns and features to leave out.
     group
         The column that labels rows which belong together, such as a family, cage or batch. No
         group is split between training and test rows.
@@ -100,7 +101,6 @@ class JobOptions(FileOptions):
     samples: Annotated[str, Parameter(group=_FILES, required=True, show_default=False)] = ""
     out: Annotated[Path, Parameter(group=_FILES)]
     overwrite: Annotated[bool, Parameter(group=_FILES, show_default=False)] = False
-    exclude: Annotated[Columns, _READING] = ()
     group: Annotated[str | None, _FITTING] = None
     max_features: Annotated[int | None, _FITTING, _at_least(1)] = None
     no_evaluate: Annotated[bool, _FITTING, Parameter(show_default=False)] = False

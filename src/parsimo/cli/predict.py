@@ -39,6 +39,7 @@ def predict(
         parse_blocks(options.block),
         reading_of(options),
         options.allow_partial,
+        options.exclude,
     )
     say(cohort.notes)
     notes: list[str] = []

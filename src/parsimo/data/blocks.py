@@ -46,6 +46,7 @@ def join_blocks(blocks: Any, id_form: IdForm = None) -> pd.DataFrame:
     if not isinstance(blocks, Mapping) or not blocks:
         raise InputError('Give the blocks with their names: join_blocks({"mrna": table, ...}).')
     frames = {name: _indexed_frame(name, block, id_form) for name, block in blocks.items()}
+    _check_row_numbers(frames)
     if len({frame.index.inferred_type for frame in frames.values()}) > 1:
         frames = {name: frame.set_axis(id_text(frame.index)) for name, frame in frames.items()}
     _check_overlap(frames)
@@ -90,19 +91,45 @@ def _indexed_frame(name: str, block: Any, id_form: IdForm) -> pd.DataFrame:
         block = block.to_frame()
     frame = anndata_frame(block) if hasattr(block, "obs_names") else as_frame(block)
     where = f"Block {quote(name)}"
-    if frame is not None and isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
-        frame = _first_column_as_ids(frame)
+    if frame is not None and _has_row_numbers(frame):
+        by_column = _first_column_as_ids(frame)
+        frame = frame if by_column is None and isinstance(block, pd.DataFrame) else by_column
     if frame is None:
         raise InputError(
             f"{where} has no ids, and blocks are never paired by position. Pass a DataFrame "
-            "indexed by id: pd.DataFrame(values, index=ids), or table.set_index('id'). If the "
-            "row numbers are the ids, say so with table.rename_axis('id')."
+            "indexed by id, as in pd.DataFrame(values, index=ids), or with ids in its first column."
         )
     if frame.index.to_frame().isna().any(axis=None):
         raise InputError(f"{where} has a row without an id. Give it one, or drop the row.")
     ids = frame.index if id_form is None else reduce_ids(frame.index, id_form)
     refuse_repeated_ids(ids, frame.index, where)
     return frame if id_form is None else frame.set_axis(ids)
+
+
+def _has_row_numbers(frame: pd.DataFrame) -> bool:
+    index = frame.index
+    return isinstance(index, pd.RangeIndex) and (index.name, index.start, index.step) == (
+        None,
+        0,
+        1,
+    )
+
+
+def _check_row_numbers(frames: dict[str, pd.DataFrame]) -> None:
+    """Row numbers are ids only in parts of one table, and those are equally long."""
+    lengths = {name: len(frame) for name, frame in frames.items() if _has_row_numbers(frame)}
+    advice = (
+        "Index each by id with table.set_index('id'); if the row numbers are the ids, say so "
+        "with table.rename_axis('id')."
+    )
+    if len(set(lengths.values())) > 1:
+        raise InputError(
+            f"The blocks {examples(lengths)} have row numbers for an index and differ in length, "
+            f"so their rows cannot be paired. {advice}"
+        )
+    if len(lengths) > 1:
+        message = f"The blocks {examples(lengths)} are joined on their row numbers. {advice}"
+        warnings.warn(message, ParsimoWarning, stacklevel=3)
 
 
 def _first_column_as_ids(frame: pd.DataFrame) -> pd.DataFrame | None:

@@ -65,7 +65,7 @@ def _loose(text: str) -> str:
 
 def _reducer(form: str) -> Callable[[str], str]:
     if form == "loose":
-        return lambda text: re.sub(r"(?<!\d)0+(?=\d)", "", _loose(text))
+        return lambda text: re.sub(r"(?<!\d)0+(?=\d)", "", _loose(text.removesuffix(".0")))
     if form.isdecimal() and int(form) > 0:
         return lambda text: _loose(text)[: int(form)]
     try:

@@ -174,8 +174,8 @@ def assemble(
     if len(set(targets)) < len(targets):
         raise InputError(f"One column is named for two roles, among {examples(targets)}.")
     for name in inputs.reading.categorical:
-        _locate(inputs, name, "--categorical")
-    excluded = {place for name in exclude for place in _locate(inputs, name, "--exclude")}
+        locate(inputs, name, "--categorical")
+    excluded = {place for name in exclude for place in locate(inputs, name, "--exclude")}
     features = {
         name: block.columns.drop([column for owner, column in excluded if owner == name])
         for name, block in inputs.blocks.items()
@@ -215,7 +215,7 @@ def _remaining_columns(people: Source, taken: set[str]) -> list[str]:
     return [name for name in rest if name not in ids]
 
 
-def _locate(inputs: Inputs, name: str, option: str) -> list[tuple[str | None, str]]:
+def locate(inputs: Inputs, name: str, option: str) -> list[tuple[str | None, str]]:
     """Every column of this name, as (block or None, column). ``block__feature`` names just one."""
     found = inputs.people.lookup(name)
     places: list[tuple[str | None, str]] = [] if found is None else [(None, found)]

@@ -50,7 +50,11 @@ def type_column(column: pd.Series, decimal: str, reading: Reading, is_category: 
     """Type a column that is not plainly numeric, or that was declared to be a category."""
     if column.dtype.kind in "mM":
         return Typed(column.array, Problem(0, str(column.iloc[0]), DATES, is_misread=False))
-    codes, distinct = pd.factorize(column)
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:
+        complaint = "is a list or a record. Give each of its parts a column of its own"
+        return Typed(column.map(str).array, Problem(0, column.iloc[0], complaint, is_misread=False))
     texts = [clean(as_text(value)) for value in distinct.tolist()]
     gaps = gap_spellings(reading.missing)
     is_gap = np.array([*(text.casefold() in gaps for text in texts), True])

@@ -93,7 +93,8 @@ def open_inputs(
     """Read the files and match them. ``features`` are those expected in each block."""
     if samples is None and not blocks:
         raise InputError("Give the data, with --samples FILE or --block NAME=FILE.")
-    people = None if samples is None else read_source(samples, reading, SAMPLES)
+    for_samples = replace(reading, features=pd.Index(reading.data_columns, dtype=object))
+    people = None if samples is None else read_source(samples, for_samples, SAMPLES)
     opened: dict[str, Block] = {}
     for name, path in blocks.items():
         first = people or next((block.source for block in opened.values()), None)

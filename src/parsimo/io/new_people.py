@@ -1,5 +1,6 @@
 """Reading the files of new people as a saved model needs them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +9,20 @@ import pandas as pd
 
 from parsimo.data.blocks import DEFAULT_BLOCK, side_by_side, split_name
 from parsimo.data.genotypes import as_floats
-from parsimo.data.names import BLOCK_SEPARATOR, examples, quote, suggest
+from parsimo.data.names import BLOCK_SEPARATOR, examples, fold, quote, suggest
 from parsimo.errors import InputError
-from parsimo.io.cohort import Cohort
+from parsimo.io.cohort import Cohort, locate
 from parsimo.io.inputs import Block, Inputs, open_inputs
 from parsimo.io.sheet import Reading
 
 
 def read_new_people(
-    model: Any, samples: str | None, blocks: dict[str, str], reading: Reading, allow_partial: bool
+    model: Any,
+    samples: str | None,
+    blocks: dict[str, str],
+    reading: Reading,
+    allow_partial: bool,
+    exclude: Sequence[str],
 ) -> Cohort:
     """A cohort whose ``X`` has those of the model's columns that the files hold."""
     if not hasattr(model, "feature_names_in_"):
@@ -33,29 +39,28 @@ def read_new_people(
         missing=(*reading.missing, *earlier.get("missing", ())),
         categorical=(*reading.categorical, *earlier.get("categorical", ())),
         usual_id_column=earlier.get("id_column"),
-        features=names,
-        data_columns=tuple(names) if samples else (),
+        data_columns=tuple(name for name in names if BLOCK_SEPARATOR not in name)
+        if samples
+        else (),
     )
-    inputs = open_inputs(
-        samples, blocks, reading, allow_partial, {k: v.index for k, v in expected.items()}
-    )
-    # Only a model of associations reads a block that is not among its features: the traits.
-    is_associate = model._job == "associate"
-    renames = {name: _present(inputs.blocks[name], expected[name]) for name in blocks}
-    for name in blocks:
-        if renames[name].empty and not (is_associate and inputs.blocks[name].genotypes is None):
-            _refuse_block(name, inputs, names, expected[name])
-    renames = {name: found for name, found in renames.items() if len(found)}
-    in_blocks = [found.to_numpy() for found in renames.values()]
-    elsewhere = names[~names.isin(np.concatenate(in_blocks))] if in_blocks else names
-    predictors = [name for name in elsewhere if samples and inputs.people.lookup(name)]
+    features = {name: wanted.index for name, wanted in expected.items()}
+    inputs = open_inputs(samples, blocks, reading, allow_partial, features)
+    excluded = {place for name in exclude for place in locate(inputs, name, "--exclude")}
+    renames = _renames(inputs, expected, names, takes_traits=model._job == "associate")
+    renames = {
+        name: found.drop([column for owner, column in excluded if owner == name], errors="ignore")
+        for name, found in renames.items()
+    }
+    elsewhere = names[~names.isin(pd.concat(renames.values()))] if renames else names
+    predictors = _in_sample_sheet(inputs, elsewhere, excluded)
     features = {name: found.index for name, found in renames.items()}
     everyone = np.arange(len(inputs.people.keys))
-    cohort = Cohort(inputs, everyone, predictors, features, notes=inputs.describe()).measured()
+    cohort = Cohort(inputs, everyone, predictors, features, True, inputs.describe()).measured()
     _note_absent_blocks(cohort, elsewhere.difference(predictors, sort=False), blocks)
-    if is_associate and all(found.index.equals(pd.Index(found)) for found in renames.values()):
-        cohort.keep_genotypes = True
-        if any(inputs.blocks[name].genotypes is not None for name in renames):
+    # A model that was fitted to a PLINK file takes one as it is, and compares the alleles itself.
+    if model._job == "associate" and not predictors and len(renames) == 1:
+        ((name, found),) = renames.items()
+        if inputs.blocks[name].genotypes is not None and (found.index == found).all():
             return cohort
     parts = [cohort.frame(predictors)] if predictors or not renames else []
     for name, found in renames.items():
@@ -63,6 +68,26 @@ def read_new_people(
         parts.append(frame.set_axis(found.to_numpy(), axis=1))
     cohort.X = side_by_side(parts, cohort.ids)
     return cohort
+
+
+def _renames(
+    inputs: Inputs, expected: dict[str, pd.Series], names: pd.Index, takes_traits: bool
+) -> dict[str, pd.Series]:
+    """For each block of the model's features, their names in the model by their names in it."""
+    renames = {}
+    for name, block in inputs.blocks.items():
+        if len(found := _present(block, expected[name])):
+            renames[name] = found
+        elif not takes_traits or block.genotypes is not None:
+            _refuse_block(name, inputs, names, expected[name])
+    return renames
+
+
+def _in_sample_sheet(inputs: Inputs, names: pd.Index, excluded: set[Any]) -> list[str]:
+    people = inputs.people
+    forms = {fold(column) for column in people.frame.columns}
+    present = [name for name in names if forms and fold(name) in forms and people.lookup(name)]
+    return [name for name in present if (None, people.lookup(name)) not in excluded]
 
 
 def _features_of(block: str, names: pd.Index) -> pd.Series:

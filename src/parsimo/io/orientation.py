@@ -1,6 +1,7 @@
 """Finding a sheet's ids, in a column or in the header, and putting people in rows."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from parsimo.io.spelling import clean, gap_spellings, is_number, to_number
 _SAMPLE_ID = re.compile(
     r"GSM\d+|[SED]RR\d+|TCGA[-.].*|GTEX[-.].*|(sample|patient|subject)[ ._-]?\d+", re.I
 )
+_GENE_AS_DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|20\d\d-(03|09|10|12)-\d\d 00:00:00")
 _MOST_ID_CANDIDATES = 20
 _PREFIX_COMPARED = 12
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]|^X(?=\d)|(?<!\d)0+(?=\d)")
@@ -99,6 +101,8 @@ def _feature_names(names: list[str], sheet: Sheet) -> pd.Index:
     if len(set(forms)) < len(forms):
         alike = distinct[pd.Index(forms).duplicated(keep=False)]
         sheet.notes.append(f"Kept names apart that differ only in letter case: {examples(alike)}.")
+    if dates := [name for name in named if name[0].isdigit() and _GENE_AS_DATE.fullmatch(name)]:
+        sheet.notes.append(f"A spreadsheet may have made dates of gene names: {examples(dates)}.")
     return distinct
 
 
@@ -191,16 +195,11 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
     corner = sheet.cells.columns[position or 0]
     header = sheet.cells.columns.delete(position or 0)
     down = id_text(sheet.cells.iloc[:, position or 0])
-    # What speaks for features in rows, and for people in rows, as shares of what is expected.
     evidence = []
-    if reading.ids is not None and len(reading.ids):
-        counts = np.array([_n_expected(header, reading), _n_expected(down, reading)])
-        evidence.append(counts / len(reading.ids))
-    if reading.features is not None and len(reading.features):
-        evidence.append(np.array([reading.features.isin(axis).mean() for axis in (down, header)]))
-    for turned, straight in evidence:
-        if max(turned, straight) > 2 * min(turned, straight):
-            return bool(turned > straight)
+    for turned, upright in _evidence(header, down, reading):
+        if max(turned, upright) > 2 * min(turned, upright):
+            return turned > upright
+        evidence.append((turned, upright))
     if is_feature_heading(corner) and position is not None:
         return True
     if any(min(shares) > 0.5 for shares in evidence) and not is_id_name(corner):
@@ -210,6 +209,23 @@ def _has_features_in_rows(sheet: Sheet, position: int | None, reading: Reading) 
             "feature if they are in columns."
         )
     return len(header) > 0 and all(map(_SAMPLE_ID.fullmatch, header[-3:]))
+
+
+def _evidence(header: pd.Index, down: pd.Index, reading: Reading) -> Iterator[tuple[float, float]]:
+    """Shares that speak for features in rows and for people in rows, the surest pair first."""
+    if reading.ids is not None and (n := len(reading.ids)):
+        across, along = (int(reading.ids.isin(axis).sum()) for axis in (header, down))
+        if 2 * max(across, along) < n:
+            across, along = _n_expected(header, reading), _n_expected(down, reading)
+        yield across / n, along / n
+        # Numbered people and numbered features both match, but only the people add no others.
+        if len(header) and n in (len(header), len(down)):
+            yield across / len(header), along / len(down)
+    if reading.features is not None and len(reading.features):
+        expected = reading.features
+        if not any(expected.isin(axis).any() for axis in (header, down)):
+            expected, header, down = (names.map(str.casefold) for names in (expected, header, down))
+        yield float(expected.isin(down).mean()), float(expected.isin(header).mean())
 
 
 def _transpose(sheet: Sheet, position: int | None, reading: Reading) -> Oriented:

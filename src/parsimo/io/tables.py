@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -100,9 +100,7 @@ def read_table(
         source.find(name)
     excluded = [source.find(name) for name in _texts(exclude)]
     source.require_sound(
-        name
-        for name, fault in source.problems.items()
-        if fault.is_misread and name not in excluded and not is_id_name(name)
+        name for name, fault in source.problems.items() if fault.is_misread and name not in excluded
     )
     frame = source.frame.drop(columns=excluded) if excluded else source.frame
     frame.index = source.keys
@@ -236,8 +234,9 @@ def _type_columns(
         typed = type_column(cells.iloc[:, j], sheet.decimal, reading, is_category[j])
         columns[name] = typed.values
         notes += [f"In column {quote(name)}, {note}." for note in typed.notes]
-        if typed.problem:
-            problems[name] = typed.problem
+        if typed.problem:  # A second column of ids may well mix numbers and text.
+            is_misread = typed.problem.is_misread and not is_id_name(name)
+            problems[name] = replace(typed.problem, is_misread=is_misread)
     sheet.notes += notes[:_MOST_COLUMN_NOTES]
     if len(notes) > _MOST_COLUMN_NOTES:
         sheet.notes.append(f"Made {len(notes) - _MOST_COLUMN_NOTES:,} more changes of that kind.")
