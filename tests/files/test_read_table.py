@@ -124,6 +124,12 @@ def test_a_fault_is_named_with_its_place(read, content, message):
     assert "table.csv" in str(error.value)
 
 
+@pytest.mark.parametrize("label", ["≥2", "Ü", "µg/m²"])
+def test_utf_8_full_of_symbols_is_not_taken_for_windows_1252(read, label):
+    text = "id,x\n" + "".join(f"{k},{label}\n" for k in range(40))
+    assert set(read(text)["x"]) == {label}
+
+
 def test_the_way_out_of_each_doubt_works(read):
     marks = "id;x\na;1,234\nb;2,500\n"
     assert read(marks, decimal=",")["x"].tolist() == [1.234, 2.5]

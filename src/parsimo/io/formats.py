@@ -270,9 +270,9 @@ def _read_r(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet
         value = value[chosen]
     if np.ndim(value) != 2:
         raise InputError(f"{path} holds neither a data frame nor a matrix. Save one of those.")
-    return _from_frame(
-        path, value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
-    )
+    if hasattr(value, "to_pandas"):  # A matrix with names, whose axes rdata calls dim_0 and dim_1.
+        value = value.to_pandas().rename_axis(index=None, columns=None)
+    return _from_frame(path, pd.DataFrame(value))
 
 
 def _read_omics(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet:

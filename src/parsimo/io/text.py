@@ -67,7 +67,9 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes, name: str) -> str:
     """The text that the bytes spell, with ``\\n`` for every line end."""
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=20).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=20)
+    # Nearly any bytes pass for Windows-1252, so it is the last choice however well it scores.
+    match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
     text = "" if match is None else str(match)
     if match is None or text.count("\0", 0, 2000) > min(len(text), 2000) / 4:
         raise InputError(
