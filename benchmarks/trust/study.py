@@ -4,6 +4,7 @@ Run ``python -m benchmarks.trust.study``.
 """
 
 import argparse
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ class Design:
     shift: float = 0.0
     per_subject: int = 1
     grouped: bool = True
-    share_of_runs: float = 0.5
+    share_of_runs: float = 0.4
 
     def draw(self, rng: np.random.Generator, n_subjects: int) -> tuple[np.ndarray, ...]:
         subjects = np.repeat(np.arange(n_subjects), self.per_subject)
@@ -41,7 +42,7 @@ DESIGNS = [
     Design("Noise, 60 x 5,000", 60, 5000, share_of_runs=1),
     Design("Noise, 20 subjects x 4 samples x 300", 20, 300, per_subject=4),
     Design(
-        "The same, `groups` not given", 20, 300, per_subject=4, grouped=False, share_of_runs=0.1
+        "The same, `groups` not given", 20, 300, per_subject=4, grouped=False, share_of_runs=0.05
     ),
     Design("Weak signal, 60 x 300", 60, 300, shift=0.5),
     Design("Strong signal, 60 x 300", 60, 300, shift=1.0),
@@ -89,6 +90,7 @@ def main() -> None:
         rows.append(
             [design.name, len(runs), *accuracies, f"{missed:.1%}", f"{width:.2f}", f"{claimed:.1%}"]
         )
+        print(*rows[-1], sep="; ", file=sys.stderr)
     header = [
         "Design",
         "Runs",
@@ -106,7 +108,7 @@ def main() -> None:
         Design("Signal, 100 x 1,000", 100, 1000, 1),
     ):
         runs = parallel_map(
-            select_once, seeds[: max(1, options.runs // 20)], design, n_jobs=options.jobs
+            select_once, seeds[: max(1, options.runs // 40)], design, n_jobs=options.jobs
         )
         rows.append([design.name, *(f"{value:.2f}" for value in np.mean(runs, axis=0))])
     print(

@@ -58,13 +58,13 @@ def test_baselines_are_the_largest_class_each_block_and_their_vote():
     X = X.join(blocks(n=61, shift=0.0, seed=1)[0].iloc[:, :4].add_prefix("micro"))
     result = pm.evaluate(quick_lda(), X, y, cv=3)
 
-    alone = ["microrna alone", "protein alone", "rna alone"]
+    alone = [f"block '{name}' alone" for name in ("microrna", "protein", "rna")]
     vote = "the blocks' majority vote"
     assert list(result.baselines.index) == ["the largest class", *alone, vote]
     assert result.beats_baseline
     separate = pm.evaluate(quick_lda(), X.filter(regex="^protein"), y, cv=3)
     assert list(separate.baselines.index) == ["the largest class"]
-    theirs = result.baseline_predictions["protein alone"][separate.predictions.columns]
+    theirs = result.baseline_predictions["block 'protein' alone"][separate.predictions.columns]
     pd.testing.assert_frame_equal(theirs, separate.predictions)
     ballots = pd.concat([result.baseline_predictions[b]["prediction"] for b in alone], axis=1)
     assert list(ballots.mode(axis=1)[0]) == list(result.baseline_predictions[vote]["prediction"])
@@ -79,7 +79,7 @@ def test_a_block_that_a_sample_lacks_casts_no_vote():
     X.iloc[:20, X.columns.str.startswith("protein")] = np.nan
     votes = pm.evaluate(quick_lda(), X, y, cv=3).baseline_predictions
     columns = ["prediction", "probability_case"]
-    expected = votes["rna alone"][columns][:20]
+    expected = votes["block 'rna' alone"][columns][:20]
     pd.testing.assert_frame_equal(votes["the blocks' majority vote"][columns][:20], expected)
 
 

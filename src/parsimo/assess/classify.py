@@ -11,6 +11,7 @@ from parsimo.assess.job import Assessment, Baseline, Columns, Metric, Split
 from parsimo.data.blocks import resolve_blocks, resolve_groups
 from parsimo.data.table import as_table
 from parsimo.errors import InputError, ParsimoWarning
+from parsimo.models.base import SparseModel
 
 LARGEST_CLASS = "the largest class"
 MAJORITY_VOTE = "the blocks' majority vote"
@@ -26,7 +27,7 @@ def probability_column(label: Any) -> str:
 
 def block_baseline(block: str) -> str:
     """Name the baseline that uses a single block."""
-    return f"{block} alone"
+    return f"block '{block}' alone"
 
 
 class Classification(Assessment):
@@ -38,6 +39,8 @@ class Classification(Assessment):
         self.columns = [probability_column(label) for label in self.classes]
         blocks = _block_columns(estimator, X)
         self.blocks = list(blocks) if len(blocks) > 1 else []
+        # Reserve rules serve only samples that lack a block, and can take most of a fit's time.
+        self.is_complete = bool(self.blocks) and not np.any(pd.isna(X))
 
     def metrics(self) -> list[Metric]:
         share = partial(Metric, bounds=(0, 1), trials=self._balanced_size)
@@ -93,6 +96,9 @@ class Classification(Assessment):
                 "precision": hits / called,
             }
         return {"confusion": confusion, "classes": pd.DataFrame(by_class, index=confusion.index)}
+
+    def for_folds(self) -> dict[str, Any]:
+        return {"reserves": False} if self.is_complete else {}
 
     def _as_columns(self, probabilities: np.ndarray, labels: np.ndarray) -> Columns:
         return {"prediction": labels, **dict(zip(self.columns, probabilities.T, strict=True))}
@@ -197,7 +203,7 @@ def _checked_classes(y: Any) -> np.ndarray:
 
 def _block_columns(estimator: Any, X: Any) -> dict[str, np.ndarray]:
     """Find the columns of each block, for an estimator that knows of blocks."""
-    if not hasattr(estimator, "blocks"):
+    if not isinstance(estimator, SparseModel):
         return {}
     table = as_table(X)
     codes, names = resolve_blocks(table.names, table.shape[1], estimator.blocks)

@@ -94,7 +94,9 @@ def evaluate(
     names = [None, *(assessment.baselines() if baselines else ())]
     tasks = [(name, fold) for name in names for fold in folds]
     shared = (estimator, assessment, X, y, groups)
-    outputs = map_fits(_hold_out, tasks, *shared, n_jobs=n_jobs, label="Held-out evaluation")
+    outputs = map_fits(
+        _hold_out, tasks, *shared, n_jobs=n_jobs, label="Held-out evaluation", n_long=len(folds)
+    )
 
     predictions, *others = (
         _pool([columns for columns, _ in outputs[start : start + len(folds)]], observed, folds)

@@ -70,7 +70,7 @@ def map_fits(
     estimator: Any,
     *shared: Any,
     n_jobs: int | None,
-    label: str,
+    **options: Any,
 ) -> list[Any]:
     """Map ``function(task, estimator, *shared)`` in parallel, under scikit-learn's settings."""
     parts = [estimator, *estimator.get_params().values()]
@@ -80,9 +80,9 @@ def map_fits(
         estimator,
         *shared,
         n_jobs=getattr(unwrap(estimator)[1], "n_jobs", None) if n_jobs is None else n_jobs,
-        label=label,
         # Other libraries' solvers may share one random generator between threads.
         thread_safe=all(isinstance(part, SparseModel) for part in parts if hasattr(part, "fit")),
+        **options,
     )
 
 

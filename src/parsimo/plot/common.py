@@ -84,11 +84,7 @@ def markers(
 
     blocks = table["block"] if "block" in table else pd.Series("", index=table.index)
     names = sorted(set(blocks), key=str)
-    features = [
-        str(feature).removeprefix(f"{block}__") if len(names) > 1 else feature
-        for feature, block in zip(table["feature"], blocks, strict=True)
-    ]
-    rows = style.label_rows(ax, features)
+    rows = style.label_rows(ax, list(table["term" if "term" in table else "feature"]))
     keys = []
     for position, name in enumerate(names):
         look: dict[str, Any] = {"facecolor": style.colour(position), "edgecolor": "white"}

@@ -95,19 +95,24 @@ class ClassifyStory(Story):
 
     def methods(self) -> str:
         model = self.model
-        data = f"{count(model.n_features_in_, 'feature')} in {count(len(model.block_shares_), 'block')}"
+        blocks = count(len(model.block_shares_), "block")
+        data = f"{count(model.n_features_in_, 'feature')} in {blocks}"
+        penalty = f"a lasso penalty (alpha {model.alpha_:.3g})"
+        if model.group_ratio_ > 0:
+            share = f"{model.group_ratio_:.0%} of it on the groups"
+            penalty = f"a sparse group penalty (alpha {model.alpha_:.3g}, {share})"
         sentences = [
             f"The {len(model.classes_)} classes were separated by integrative linear discriminant "
-            f"analysis (Li and Li, 2018) of {data}, with a sparse group penalty (alpha "
-            f"{model.alpha_:.3g}, a share of {model.group_ratio_:g} on the groups)."
+            f"analysis (Li and Li, 2018) of {data}, with {penalty}."
         ]
         if model.method != "published":
             sentences.append(
-                "Features were scaled by their within-class standard deviation, and their "
-                f"correlations shrunk towards zero by {model.shrinkage_:.0%}."
+                "Beyond the published method, features were scaled by their within-class standard "
+                f"deviation, their correlations were shrunk by {model.shrinkage_:.0%}, "
+                "and probabilities were calibrated on out-of-fold scores."
             )
         if model.robust_:
-            sentences.append("Outlying values were limited in their influence.")
+            sentences.append("Robust estimates limited the influence of outlying values.")
         if len(model.tuning_) > 1:
             by = "error" if model.method == "published" else "separation of the classes"
             sentences.append(

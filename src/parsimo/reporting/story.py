@@ -210,11 +210,9 @@ class Story(ABC):
             exhibits.append(
                 Figure("Stability", caption, partial(plot.stability, self.stability), height)
             )
-            if table["feature"].is_unique:
-                frequency = self.stability.drop_duplicates("feature").set_index("feature")
-                table = table.copy()
-                shares = frequency["frequency"].reindex(table["feature"])
-                table.insert(1, "stability", ["" if np.isnan(s) else f"{s:.0%}" for s in shares])
+            shares = self.stability.set_index("feature")["frequency"].reindex(table["feature"])
+            table = table.copy()
+            table.insert(1, "stability", ["" if np.isnan(s) else f"{s:.0%}" for s in shares])
         exhibits.append(Table("Selected features", self.table_caption, table))
         exhibits += [Table(title, "", frame) for title, frame in self.summary.tables.items()]
         return exhibits

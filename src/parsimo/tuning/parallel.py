@@ -44,6 +44,7 @@ def parallel_map(
     n_jobs: int | None = None,
     label: str | None = None,
     thread_safe: bool = True,
+    n_long: int | None = None,
 ) -> list[Result]:
     """Return ``[function(task, *shared) for task in tasks]``, in parallel where that gains.
 
@@ -66,6 +67,8 @@ def parallel_map(
     thread_safe : bool, default=True
         Whether tasks may run side by side in this process. Pass False if they call code that
         keeps global state, as some other libraries' estimators do.
+    n_long : int, optional
+        How many of the first tasks take most of the time; by default all.
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
@@ -78,7 +81,7 @@ def parallel_map(
     with isolated():
         if show and label:
             show(label, 0, len(pending))
-        for outcome in _outcomes(function, pending, shared, n_jobs, thread_safe):
+        for outcome in _outcomes(function, pending, shared, n_jobs, thread_safe, n_long):
             outcomes.append(outcome)
             if show and label:
                 show(label, len(outcomes), len(pending))
@@ -104,6 +107,7 @@ def _outcomes(
     shared: tuple[Any, ...],
     n_jobs: int | None,
     thread_safe: bool,
+    n_long: int | None,
 ) -> Iterator[Outcome]:
     """Start on threads, which cost nothing, and move to processes if that would finish sooner."""
     import joblib
@@ -121,13 +125,23 @@ def _outcomes(
         return
 
     calls = deque(joblib.delayed(run_task)(function, task, *shared) for task in tasks)
-    n_threads = n_workers if thread_safe else 1
+    n_cores = joblib.cpu_count()
+    n_threads = _thread_count(n_workers, n_cores, n_long or len(tasks)) if thread_safe else 1
     options = {"return_as": "generator", "batch_size": 1, "pre_dispatch": "n_jobs"}
-    early_calls = _until_processes_pay(calls, n_threads, min(n_workers, joblib.cpu_count()))
+    early_calls = _until_processes_pay(calls, n_threads, min(n_workers, n_cores))
     yield from joblib.Parallel(n_threads, prefer="threads", **options)(early_calls)
     if calls:
         yield from joblib.Parallel(n_workers, return_as="generator")(calls)
-        _last_used[n_workers] = time.monotonic()
+        _last_used[min(n_workers, n_cores)] = time.monotonic()
+
+
+def _thread_count(n_workers: int, n_cores: int, n_long: int) -> int:
+    """Add a thread where it spares a last round of one task: five folds on two cores take 2.5.
+
+    The extra thread only shares the cores, so it needs all of them to have been asked for.
+    """
+    has_straggler = n_long in (n_workers + 1, 2 * n_workers + 1)
+    return n_workers + (has_straggler and n_workers == n_cores)
 
 
 def _until_processes_pay(calls: deque[Any], n_threads: int, n_cores: int) -> Iterator[Any]:
