@@ -1,10 +1,10 @@
 """Error rates on simulated designs and, with --data, on real cohorts.
 
-Run as ``python -m benchmarks.classify.study [--draws 100] [--data DIR]``.
+Run as ``python -m benchmarks.classify.study [--draws 100] [--compared 25] [--data DIR]``.
 """
 
 import argparse
-import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,8 @@ from benchmarks.common.tables import markdown_table
 from parsimo.datasets import make_classes
 from parsimo.datasets.classify import SimulatedClasses
 
-COMPARED = ("2 blocks", "4 blocks", "6 blocks", "A", "A, half the effects", "B", "C")
+AT_LENGTH = ("2 blocks", "4 blocks", "6 blocks", "A", "D", "E", "shared factor")
+COMPARED = (*AT_LENGTH[:4], "A, half the effects", "B", "C", "shared factor")
 GLMNET = """
 set.seed(0)
 fit <- function(i, share) as.numeric(coef(
@@ -41,20 +42,33 @@ def peer_errors(cohorts: list[SimulatedClasses]) -> list[list[float]]:
     return [*errors, [cohort.error_rate(fit.coef_, fit.intercept_) for cohort, fit in pairs]]
 
 
-def simulated(draws: int) -> str:
+@cache
+def default_fit(name: str, seed: int) -> tuple[float, float, int]:
+    """Return a draw's Bayes error, and the default model's error and size."""
+    cohort = make_classes(**DESIGNS[name], random_state=seed)
+    # Reserves serve only samples that lack blocks, and leave the main rule as it is.
+    model = pm.IntegrativeLDA(reserves=False).fit(cohort.X, cohort.y)
+    error = cohort.error_rate(model.coef_, model.intercept_)
+    return cohort.bayes_error, error, len(model.selected_)
+
+
+def at_length(draws: int) -> str:
     rows = []
-    for name in (*COMPARED, "shared factor", "D", "E"):
+    for name in AT_LENGTH:
+        bayes, errors, sizes = np.transpose([default_fit(name, seed) for seed in range(draws)])
+        rows.append([name, f"{100 * bayes.mean():.1f}", percent(errors), round(np.median(sizes))])
+    return markdown_table(["Design", "Bayes", "Default", "Median features"], rows)
+
+
+def compared(draws: int) -> str:
+    rows = []
+    for name in COMPARED:
         cohorts = [make_classes(**DESIGNS[name], random_state=seed) for seed in range(draws)]
-        bayes = 100 * np.mean([cohort.bayes_error for cohort in cohorts])
-        # Reserves serve only samples that lack blocks, and leave the main rule as it is.
-        columns = [[error_of(cohort, reserves=False) for cohort in cohorts]]
-        if name != "E":
-            columns += [[error_of(c, method="published") for c in cohorts], *peer_errors(cohorts)]
-        cells = [*map(percent, columns), *[None] * (5 - len(columns))]
-        rows.append([name, f"{bayes:.1f}", *cells])
-        print(*rows[-1], sep=" | ", file=sys.stderr)
+        default = [default_fit(name, seed)[1] for seed in range(draws)]
+        published = [error_of(cohort, method="published") for cohort in cohorts]
+        rows.append([name, *map(percent, [default, published, *peer_errors(cohorts)])])
     peers = ["glmnet lasso", "glmnet, l1 share 0.2", "Ledoit-Wolf LDA"]
-    return markdown_table(["Design", "Bayes", "Default", "Published form", *peers], rows)
+    return markdown_table(["Design", "Default", "Published form", *peers], rows)
 
 
 def read_cohort(folder: Path, prefix: str, blocks: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -77,10 +91,13 @@ def real(data: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--compared", type=int, default=25, help="draws for the other methods")
     parser.add_argument("--data", type=Path, help="a folder that holds tcga_breast/")
     arguments = parser.parse_args()
     if arguments.draws:
-        print(simulated(arguments.draws), end="\n\n")
+        print(at_length(arguments.draws), end="\n\n", flush=True)
+    if arguments.compared:
+        print(compared(arguments.compared), end="\n\n", flush=True)
     if arguments.data:
         print(real(arguments.data))
 
