@@ -23,14 +23,15 @@ class Calibration:
     slope: float
     offsets: np.ndarray
 
-    def log_probabilities(self, held_out: HeldOut, counts: np.ndarray) -> np.ndarray:
-        """Apply to a single candidate, with classes as common as in ``counts``."""
+    def log_probabilities(self, held_out: HeldOut) -> np.ndarray:
+        """Apply to a single candidate, with the classes as common as they are in its rows."""
+        counts = np.maximum(np.bincount(held_out.codes, minlength=len(self.offsets)), 0.5)
         scores, shares = held_out.scores[0].astype(float), held_out.shares[0, :, None]
         logits = self.slope * scores + shares * self.offsets + np.log(counts)
         return special.log_softmax(logits, axis=1)
 
-    def log_loss(self, held_out: HeldOut, counts: np.ndarray) -> float:
-        logs = self.log_probabilities(held_out, counts)
+    def log_loss(self, held_out: HeldOut) -> float:
+        logs = self.log_probabilities(held_out)
         return float(-logs[np.arange(len(logs)), held_out.codes].mean())
 
 
@@ -77,7 +78,7 @@ def calibrate(held_out: HeldOut, counts: np.ndarray, shift: bool) -> Calibration
 
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
         now = moved(steps)
-        logs = now.log_probabilities(held_out, counts)
+        logs = now.log_probabilities(held_out)
         excess = once * (np.exp(logs) - labels)
         by_slope = _SLOPE_DOUBT * now.slope * (excess * scores).sum()
         by_offsets = _OFFSET_DOUBT * start.slope * (excess * shares).sum(axis=0)

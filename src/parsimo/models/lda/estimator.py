@@ -20,9 +20,8 @@ from parsimo.models.base import SparseModel, in_order_of
 from parsimo.models.lda import describe, inputs, training
 from parsimo.models.lda.calibration import separation_error
 from parsimo.models.lda.moments import Cohort
-from parsimo.models.lda.paths import Groups, Plan, Setting
 from parsimo.models.lda.published import Published
-from parsimo.models.lda.rule import assign_rules
+from parsimo.models.lda.rule import evidence_by_block
 from parsimo.models.lda.search import Choice, Method, Search
 from parsimo.models.lda.shrunk import Shrunk
 from parsimo.tuning.folds import Folds, Strata
@@ -159,15 +158,12 @@ class IntegrativeLDA(
             raise InputError(f"X has {count(len(table), 'row')}, but y has {len(labels):,}.")
         self.classes_, codes = np.unique(labels, return_inverse=True)
         inputs.check_settings(self, len(self.classes_))
-        published = self.method == "published"
         blocks, block_names = resolve_blocks(table.names, table.shape[1], self.blocks)
         self.blocks_ = np.array(block_names, dtype=object)[blocks]
         self.encoder_ = inputs.category_encoder(table)
-        robust = not published if self.robust is None else bool(self.robust)
-        cohort = Cohort(
-            inputs.as_numbers(table, self.encoder_), codes, blocks[self._sources], robust
-        )
-
+        values = inputs.as_numbers(table, self.encoder_)
+        robust = self.method == "shrunk" if self.robust is None else bool(self.robust)
+        cohort = Cohort(values, codes, blocks[self._sources], robust)
         rows, present, notes = training.usable_rows(
             cohort, self.classes_, block_names, complete_only=self.missing == "complete"
         )
@@ -175,27 +171,16 @@ class IntegrativeLDA(
         folds = training.folds_of_rows(self.cv, labels, rows, groups, self.random_state)
         self.notes_ += [*notes, *folds.notes]
         self.class_counts_ = np.bincount(codes[rows])
-        priors = "equal" if published and self.priors is None else self.priors
+        priors = "equal" if self.method == "published" and self.priors is None else self.priors
         self.priors_ = inputs.checked_priors(priors, self.classes_, self.class_counts_)
-        search = self._search(cohort, Published() if published else Shrunk(), rows, folds)
-        plan = self._plan(search, table)
-        choice = search.run(plan)
-        if robust and self.robust is None and search.moments.is_tall:
-            # Clipping bends the correlations, which matters where there are rows to learn them.
-            plain = search.without_robustness(rows)
-            if (rival := plain.run(plan)).log_loss < choice.log_loss:
-                search, choice = plain, rival
-        reserves = search.reserves(plan, choice) if self.reserves and not published else []
 
-        self.robust_ = search.cohort.robust
-        self.rules_ = [choice.rule, *reserves]
-        self.tuning_ = search.tuning_table(plan, choice)
+        feature_groups = resolve_groups(table.names, table.shape[1], self.groups)[self._sources]
+        self._tune(self._search(cohort, rows, folds), rows, feature_groups)
         self.block_shares_ = describe.block_table(
-            choice.rule, block_names, blocks, self._sources, present
+            self.rules_[0], block_names, blocks, self._sources, present
         )
         self.block_patterns_ = describe.pattern_table(block_names, present)
-        self._keep(choice, search)
-        self._select(np.unique(self._sources[choice.rule.columns]))
+        self._select(np.unique(self._sources[self.rules_[0].columns]))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -262,7 +247,8 @@ class IntegrativeLDA(
         tags.classifier_tags.multi_class = self.method != "published"
         return tags
 
-    def _search(self, cohort: Cohort, method: Method, rows: np.ndarray, folds: Folds) -> Search:
+    def _search(self, cohort: Cohort, rows: np.ndarray, folds: Folds) -> Search:
+        method: Method = Published() if self.method == "published" else Shrunk()
         columns = np.arange(cohort.X.shape[1])
         moments = method.moments(cohort, rows, columns)
         labels, unusable = self.classes_[cohort.codes[rows]], np.delete(columns, moments.columns)
@@ -271,20 +257,19 @@ class IntegrativeLDA(
             raise InputError(f"No column can tell the classes apart. {' '.join(self.notes_)}")
         return Search(cohort, method, folds, moments, self.n_jobs)
 
-    def _plan(self, search: Search, table: Table) -> Plan:
-        codes = resolve_groups(table.names, table.shape[1], self.groups)[self._sources]
-        grouped = np.bincount(codes[search.moments.columns]).max() > 1
-        tried = [0.0, 0.5, 1.0] if grouped else [0.0]
-        shares = tried if self.group_ratio is None else [float(self.group_ratio)]
-        tried = search.method.shrinkages(search.moments)
-        shrinkages = tried if self.shrinkage is None else [float(self.shrinkage)]
-        return Plan(
-            [Setting(shrinkage, share) for shrinkage in shrinkages for share in shares],
-            search.method.ratios(search.moments, capped=self.max_features is not None),
-            self.alpha,
-            Groups(codes, np.ones(codes.max() + 1)),
-            self.max_features,
-        )
+    def _tune(self, search: Search, rows: np.ndarray, groups: np.ndarray) -> None:
+        plan = search.plan(self, groups)
+        choice = search.run(plan)
+        if search.cohort.robust and self.robust is None and search.moments.is_tall:
+            # Clipping bends the correlations, which matters where there are rows to learn them.
+            plain = search.without_robustness(rows)
+            if (rival := plain.run(plan)).log_loss < choice.log_loss:
+                search, choice = plain, rival
+        with_reserves = self.reserves and self.method == "shrunk"
+        self.rules_ = [choice.rule, *(search.reserves(plan, choice) if with_reserves else [])]
+        self.robust_ = search.cohort.robust
+        self.tuning_ = search.tuning_table(plan, choice)
+        self._keep(choice, search)
 
     def _keep(self, choice: Choice, search: Search) -> None:
         """Store the chosen model in the input's units."""
@@ -320,21 +305,7 @@ class IntegrativeLDA(
         values = self._values(table, columns)
         names = pd.Index(self.block_shares_["block"])
         blocks = names.get_indexer(self.blocks_[self._sources[columns]])
-        chosen, blank = assign_rules(self.rules_, values, columns, blocks)
-        if blank.any():
-            warnings.warn(
-                f"{count(blank.sum(), 'sample')} had no value in any column that the model uses, "
-                "and got the prior probabilities.",
-                ParsimoWarning,
-                stacklevel=4,
-            )
-        evidence = np.empty((len(table), len(names), len(self.classes_)))
-        for number in np.unique(chosen):
-            rule, rows = self.rules_[number], chosen == number
-            place = np.searchsorted(columns, rule.columns)
-            parts = blocks[place] == np.arange(len(names))[:, None]
-            evidence[rows] = rule.evidence(values[np.ix_(rows, place)], parts)
-        return evidence, table.index
+        return evidence_by_block(self.rules_, values, columns, blocks, len(names)), table.index
 
     def _values(self, table: Table, columns: np.ndarray) -> np.ndarray:
         """Read some terms of new data. Whole blocks and reserves' columns may be absent."""

@@ -4,6 +4,7 @@ The covariance is never formed. It is ``Z'Z`` for the residuals ``Z``, and so st
 semidefinite whatever is clipped, weighted or missing.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from parsimo.models.lda import huber
 from parsimo.models.lda.noise import RowNoise, medians, row_noise
 
 _CHUNK_CELLS = 2**17  # Stays in the processor's cache through all the passes.
-_SINGLE_PRECISION_CELLS = 2**20
+_SMALL_TABLE_CELLS = 2**20
 _PROBE_CELLS = 2**16
 _PROBE_COLUMNS = 256
 # New samples are clipped further out than training ones: 3.75 SDs beyond the outer centres.
@@ -103,12 +104,11 @@ def estimate_moments(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> M
     codes = cohort.codes[rows]
     rows = rows[np.argsort(codes, kind="stable")]
     bounds = np.r_[0, np.cumsum(np.bincount(codes, minlength=cohort.n_classes))]
-    wanted = max(_PROBE_CELLS // len(rows), _PROBE_COLUMNS)
-    probes = _probe_columns(cohort.blocks, columns, wanted) if cohort.robust else columns[:0]
+    probes = _probe_columns(cohort.blocks, columns, len(rows)) if cohort.robust else columns[:0]
     noise = row_noise(_about_medians(cohort.X, rows, probes, bounds)[0], bounds)
-    small = len(rows) * len(columns) <= _SINGLE_PRECISION_CELLS
+    small = len(rows) * len(columns) <= _SMALL_TABLE_CELLS
     residuals = np.empty((len(columns), len(rows)), np.float64 if small else np.float32)
-    width = max(_CHUNK_CELLS // len(rows), 8)
+    width = max(_CHUNK_CELLS // len(rows), 4)
     parts, filled = [], 0
     for start in range(0, max(len(columns), 1), width):
         chunk = columns[start : start + width]
@@ -118,11 +118,18 @@ def estimate_moments(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> M
     return Moments(kept, origin, scale, reach, centres, np.diff(bounds), residuals[:filled].T)
 
 
-def _probe_columns(blocks: np.ndarray, columns: np.ndarray, wanted: int) -> np.ndarray:
-    """Thin the columns evenly within each block, whatever the order of the blocks."""
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """Keep at most this many of the values, evenly spaced."""
+    return values[:: max(math.ceil(len(values) / max(most, 1)), 1)]
+
+
+def _probe_columns(blocks: np.ndarray, columns: np.ndarray, n_rows: int) -> np.ndarray:
+    """Pick the columns by which rows are judged, evenly within each block."""
+    affordable = max(_SMALL_TABLE_CELLS // n_rows, len(columns) // 8)  # In memory.
+    wanted = max(_PROBE_CELLS // n_rows, min(_PROBE_COLUMNS, affordable))
     members = [columns[blocks[columns] == block] for block in np.unique(blocks[columns])]
-    quota = max(wanted // max(len(members), 1), 1)
-    return np.concatenate([columns[:0], *(own[:: -(-len(own) // quota)] for own in members)])
+    quota = wanted // max(len(members), 1)
+    return np.concatenate([columns[:0], *(thinned(own, quota) for own in members)])
 
 
 def _about_medians(

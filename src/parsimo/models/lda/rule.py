@@ -1,9 +1,12 @@
 """A fitted discriminant, and how it classifies samples with and without gaps."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
+from parsimo.data.names import count
+from parsimo.errors import ParsimoWarning
 from parsimo.models.lda.calibration import Calibration
 from parsimo.models.lda.moments import Moments
 from parsimo.models.lda.scores import class_scores, class_weights, standardise
@@ -131,27 +134,41 @@ def _factors(residuals: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.nd
     n, s = residuals.shape
     if shrinkage == 1 or s == 0:
         return np.zeros((s, 0)), np.ones(s)
-    residuals = np.sqrt(1 - shrinkage) * residuals.astype(float)
     rank = min(_N_FACTORS, s, n // 2)
     if s <= n:
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
         loadings = axes[:, -rank:] * np.sqrt(np.maximum(variances[-rank:], 0))
     else:
         loadings = residuals.T @ np.linalg.eigh(residuals @ residuals.T)[1][:, -rank:]
-    unexplained = np.square(residuals).sum(axis=0) - np.square(loadings).sum(axis=1)
-    return loadings, shrinkage + np.maximum(unexplained, 0)
+    unexplained = np.einsum("ij,ij->j", residuals, residuals) - np.square(loadings).sum(axis=1)
+    own_variances = shrinkage + (1 - shrinkage) * np.maximum(unexplained.astype(float), 0)
+    return np.sqrt(1 - shrinkage) * loadings.astype(float), own_variances
 
 
-def assign_rules(
-    rules: list[Rule], values: np.ndarray, columns: np.ndarray, blocks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pick each row's rule, and say which rows have nothing that any rule can use.
+def evidence_by_block(
+    rules: list[Rule], values: np.ndarray, columns: np.ndarray, blocks: np.ndarray, n_blocks: int
+) -> np.ndarray:
+    """Return what each block says for each class, with shape (n, n_blocks, n_classes).
 
-    ``values`` holds the model's ``columns``, and ``blocks`` gives the block of each. A row gets the
-    first rule unless it lacks one of that rule's blocks. Then it gets the rule that is expected to
-    separate the classes best on the cells that it has.
+    ``values`` holds the ascending ``columns`` that the rules use, and ``blocks`` their blocks.
     """
     places = [np.searchsorted(columns, rule.columns) for rule in rules]
+    chosen = _assign_rules(rules, places, values, blocks)
+    evidence = np.empty((len(values), n_blocks, len(rules[0].offsets)))
+    for number in np.unique(chosen):
+        rows, place = chosen == number, places[number]
+        parts = blocks[place] == np.arange(n_blocks)[:, None]
+        evidence[rows] = rules[number].evidence(values[np.ix_(rows, place)], parts)
+    return evidence
+
+
+def _assign_rules(
+    rules: list[Rule], places: list[np.ndarray], values: np.ndarray, blocks: np.ndarray
+) -> np.ndarray:
+    """Give each row the first rule, unless it lacks one of that rule's blocks.
+
+    Then it gets the rule that is expected to separate the classes best on the cells that it has.
+    """
     gaps = np.isnan(values)
     lacking = np.zeros(len(values), dtype=bool)
     for block in np.unique(blocks[places[0]]):
@@ -162,6 +179,13 @@ def assign_rules(
             for rule, place in zip(rules, places, strict=True)
         ]
     )
-    chosen, blank = np.zeros(len(values), dtype=int), np.zeros(len(values), dtype=bool)
-    chosen[lacking], blank[lacking] = promise.argmax(axis=0), promise.max(axis=0) == 0
-    return chosen, blank
+    if n_blank := (promise.max(axis=0) == 0).sum():
+        warnings.warn(
+            f"{count(n_blank, 'sample')} had no value in any column that the model uses, and got "
+            "the prior probabilities.",
+            ParsimoWarning,
+            stacklevel=6,
+        )
+    chosen = np.zeros(len(values), dtype=int)
+    chosen[lacking] = promise.argmax(axis=0)
+    return chosen

@@ -49,17 +49,19 @@ def class_weights(moments: Moments, directions: np.ndarray) -> np.ndarray:
     two classes differ with a standard deviation near 1, which makes folds comparable.
     """
     n_candidates, p, rank = directions.shape
-    residuals = np.asarray(moments.residuals, dtype=np.float64)
+    residuals = moments.residuals
     flat = directions.transpose(0, 2, 1).reshape(n_candidates * rank, p)
-    projected = (flat @ residuals.T).reshape(n_candidates, rank, -1)
+    projected = (flat.astype(residuals.dtype) @ residuals.T).reshape(n_candidates, rank, -1)
     within = projected @ projected.mT
-    diagonal = directions.mT @ (directions * np.square(residuals).sum(axis=0)[:, None])
+    variances = np.einsum("ij,ij->j", residuals, residuals)
+    diagonal = directions.mT @ (directions * variances[:, None])
     # Directions with many features to a sample look less noisy in training than they are.
     doubt = np.minimum(directions.any(axis=2).sum(axis=1) / moments.counts.sum(), 0.5)
     covariance = within + doubt[:, None, None] * (diagonal - within)
     centres = directions.mT @ moments.centres
     covariance += 1e-4 * centres @ centres.mT  # Keeps a perfect separator in play.
-    solved = np.linalg.pinv(covariance, rcond=1e-10, hermitian=True) @ centres
+    rounding = max(1e-10, 10 * np.finfo(residuals.dtype).eps)
+    solved = np.linalg.pinv(covariance, rcond=rounding, hermitian=True) @ centres
     distances = np.sqrt(2 * (centres * solved).sum(axis=(1, 2)) / rank)
     return directions @ (solved / np.where(distances > 0, distances, 1)[:, None, None])
 

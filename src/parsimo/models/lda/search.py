@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from parsimo.models.lda.calibration import calibrate, separations
-from parsimo.models.lda.moments import Cohort, Moments
-from parsimo.models.lda.paths import Plan, Setting, Trace
+from parsimo.models.lda.moments import Cohort, Moments, thinned
+from parsimo.models.lda.paths import Groups, Plan, Setting, Trace
 from parsimo.models.lda.rule import Rule
 from parsimo.models.lda.scores import HeldOut, class_scores, class_weights, standardise
 from parsimo.tuning.folds import Fold, Folds
 from parsimo.tuning.parallel import parallel_map
 
 _SHORTLIST = 300  # Columns of each block, beyond those in use, on which a reserve may draw.
+_SCORED_ROWS = 2000  # Of a fold. More would not change the choice.
 _EVERY_SUBSET = 4  # With more blocks, only each block's absence and each block alone get reserves.
 
 
@@ -71,6 +72,19 @@ class Search:
     folds: Folds
     moments: Moments
     n_jobs: int | None
+
+    def plan(self, settings: Any, groups: np.ndarray) -> Plan:
+        """Lay out a grid over whatever an estimator's ``settings`` leave at None."""
+        grouped = np.bincount(groups[self.moments.columns]).max() > 1
+        shares = _given(settings.group_ratio) or ([0.0, 0.5, 1.0] if grouped else [0.0])
+        shrinkages = _given(settings.shrinkage) or self.method.shrinkages(self.moments)
+        return Plan(
+            [Setting(shrinkage, share) for shrinkage in shrinkages for share in shares],
+            self.method.ratios(self.moments, capped=settings.max_features is not None),
+            settings.alpha,
+            Groups(groups, np.ones(groups.max() + 1)),
+            settings.max_features,
+        )
 
     def without_robustness(self, rows: np.ndarray) -> "Search":
         """Return the same search on plain moments. ``rows`` are all the training rows."""
@@ -135,9 +149,13 @@ class Search:
             calibration,
             float(scores[best]),
         )
-        log_loss = calibration.log_loss(chosen, moments.counts) if len(chosen.rows) else np.inf
+        log_loss = calibration.log_loss(chosen) if len(chosen.rows) else np.inf
         fold_columns = [(trial.supports[row][step], trial.shortlist) for trial in trials]
         return Choice(rule, setting, trace, place, best, sizes, scores, log_loss, fold_columns)
+
+
+def _given(value: float | None) -> list[float]:
+    return [] if value is None else [float(value)]
 
 
 def _mean_sizes(sizes: np.ndarray) -> np.ndarray:
@@ -170,6 +188,7 @@ def _try_subsets(
 def _try_plan(
     test: np.ndarray, cohort: Cohort, method: Method, moments: Moments, plan: Plan
 ) -> Trial:
+    test = _thinned(test, cohort)
     n_steps = len(plan.ratios) if plan.alpha is None else 1
     shape = (len(plan.settings), n_steps)
     scores = np.zeros((*shape, len(test), cohort.n_classes), dtype=np.float32)
@@ -191,6 +210,14 @@ def _try_plan(
     flat = (sizes.size, len(test))
     held_out = HeldOut(test, cohort.codes[test], scores.reshape(*flat, -1), shares.reshape(flat))
     return Trial(held_out, sizes, supports, _shortlist(cohort, moments))
+
+
+def _thinned(rows: np.ndarray, cohort: Cohort) -> np.ndarray:
+    """Take evenly from each large class: every candidate's score of every row is kept."""
+    if len(rows) <= _SCORED_ROWS:
+        return rows
+    classes = (rows[cohort.codes[rows] == k] for k in range(cohort.n_classes))
+    return np.concatenate([thinned(own, _SCORED_ROWS // cohort.n_classes) for own in classes])
 
 
 def _shortlist(cohort: Cohort, moments: Moments) -> np.ndarray:
