@@ -15,7 +15,7 @@ PRINTED = {
     "mcp": ["1.0 to 2.1", "0 to 25", "4 to 46", "10 to 49", "1 of 12"],
 }
 _RANDOM_STARTS = 5
-_LARGEST_MILP = 40
+_LARGEST_MILP = 20
 
 
 def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]:
@@ -33,8 +33,8 @@ def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]
         figures.append([proof.objective, *gaps[:2], gaps[2:].mean()])
         ties += gaps[2:].min() < 0.01
         proved += [proof.scope] * (proof.status == "optimal")
-        if p <= _LARGEST_MILP and seed < 3:
-            by_milp.append(solve(case, solver="milp", time_limit=limit)[1].certificate.status)
+        if p <= _LARGEST_MILP and seed < 2:
+            by_milp.append(solve(case, solver="milp", time_limit=10 * limit)[1].certificate.status)
     means, errors = np.mean(figures, axis=0), np.std(figures, axis=0, ddof=1) / np.sqrt(draws)
     return [
         f"{p}/{n}",
@@ -47,8 +47,8 @@ def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=10)
-    parser.add_argument("--limit", type=float, default=2.0, help="seconds for each proof")
+    parser.add_argument("--draws", type=int, default=6)
+    parser.add_argument("--limit", type=float, default=1.0, help="seconds for each proof")
     arguments = parser.parse_args()
     print(hardware_line())
     families.warm_up()

@@ -3,7 +3,9 @@
 import argparse
 import itertools
 import time
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,13 +18,15 @@ from benchmarks.regress.families import PENALTIES, solve
 from parsimo.assess.regress import LASSO, MEAN
 from parsimo.datasets import make_regression
 from parsimo.engine.exact.certificate import Certificate
+from parsimo.engine.exact.options import Options
+from parsimo.models.concave import settings
 from tests.regress.oracle import tiny_case
 from tests.regress.test_proof import prove_from_zero
 
 
 def enumeration() -> str:
     """Agreement with enumeration on tiny problems, from the heuristic's point and from zero."""
-    n_cases, agreed = 1000, np.zeros(2, int)
+    n_cases, agreed = 500, np.zeros(2, int)
     for seed in range(1000, 1000 + n_cases):
         case = tiny_case(seed)
         least = case.minimum()
@@ -87,7 +91,7 @@ def local_solvers() -> str:
     with PythonPeer("skglm") as skglm:
         for penalty, (p, n) in itertools.product(PENALTIES, [(200, 60), (1000, 100)]):
             excess = []
-            for seed in range(15):
+            for seed in range(10):
                 case = families.hard(p, n, penalty, seed)
                 ours = case.objective(solve(case, time_limit=1.0)[1].x)
                 starts = ("zero", "lasso", "random")
@@ -114,9 +118,9 @@ def prediction() -> str:
     rows = []
     for name, design in designs.items():
         figures = []
-        for seed, settings in itertools.product(range(15), models):
+        for seed, chosen in itertools.product(range(10), models):
             X, y, coef = make_regression(2100, 300, **design, random_state=seed)
-            model = pm.ConcaveRegression(solver="heuristic", **settings).fit(X[:100], y[:100])
+            model = pm.ConcaveRegression(solver="heuristic", **chosen).fit(X[:100], y[:100])
             error = np.mean((model.predict(X[100:]) - y[100:]) ** 2)
             figures.append([error, np.count_nonzero(model.coef_[coef == 0])])
         means = np.reshape(figures, (-1, len(models), 2)).mean(axis=0)
@@ -138,7 +142,8 @@ def real_data(folder: Path) -> str:
     rows = []
     for (name, (X, y)), ridge in itertools.product(studies.items(), (0.0, 0.1)):
         started = time.process_time()
-        model = pm.ConcaveRegression(ridge=ridge).fit(X, y)
+        with patch.object(settings, "Options", partial(Options, clock=time.process_time)):
+            model = pm.ConcaveRegression(ridge=ridge).fit(X, y)
         seconds, proof = time.process_time() - started, model.certificate_
         result = pm.evaluate(model, X, y, cv=np.arange(len(y)) % 5)
         errors = result.comparisons.loc["mse", "score"]

@@ -13,8 +13,7 @@ def read_constraints(
     size: int, A_ub: Any, b_ub: Any, A_eq: Any, b_eq: Any, bounds: Any
 ) -> Polyhedron:
     """Return the set with ``A_ub @ x <= b_ub``, ``A_eq @ x == b_eq`` and ``x`` within bounds."""
-    nothing = np.empty(0)
-    region = Polyhedron(sparse.csr_array((0, size)), nothing, nothing, *_read_bounds(bounds, size))
+    region = Polyhedron.within(*_read_bounds(bounds, size))
     matrix, limits = _read_rows(A_ub, b_ub, size, "ub")
     region = region.with_rows(matrix, np.full(len(limits), -np.inf), limits)
     matrix, limits = _read_rows(A_eq, b_eq, size, "eq")

@@ -58,24 +58,16 @@ class Splitter:
         """
         size = len(columns)
         table = _triangle(np.vstack([columns, design.response]).T)
-        table = np.vstack([table, np.sqrt(design.ridge) * np.eye(size, size + 1)])
-        norms = np.linalg.norm(table[:, :size], axis=0)
-        unit = table[:, :size] / norms
-        values, vectors = np.linalg.eigh(unit.T @ unit)
-        dependent = (vectors[:, values < _NEARLY_SINGULAR] ** 2).sum(axis=1) > _NEARLY_SINGULAR
-        if dependent.all() or (dependent.any() and design.ridge > 0):
-            return False
-        span, singular, _ = np.linalg.svd(unit[:, dependent], full_matrices=False)
-        span = span[:, singular > RANK_TOLERANCE]
-        order, first = np.argsort(~dependent, kind="stable"), int(dependent.sum())
-        table = table[:, [*order, size]]
-        self._head = span.T @ table
-        self._tail = _triangle((table - span @ self._head)[:, first:])
-        tail = self._tail[:-1, :-1]
-        if first and linalg.svdvals(tail / norms[~dependent])[-1] ** 2 < _NEARLY_SINGULAR:
+        if design.ridge > 0:
+            table = _triangle(np.vstack([table, np.sqrt(design.ridge) * np.eye(size, size + 1)]))
+        self._head = np.empty((0, size + 1))
+        self._tail = np.vstack([table, np.zeros((size + 1 - len(table), size + 1))])
+        unit = table[:, :size] / np.linalg.norm(table[:, :size], axis=0)
+        regular = _is_definite(unit.T @ unit - _NEARLY_SINGULAR * np.eye(size))
+        if not regular and (design.ridge > 0 or not self._set_aside_dependent()):
             return False
 
-        self.members, self.copies = self.members[order], self.copies[order]
+        tail = self._tail[:-1, :-1]
         self._scales = np.linalg.norm(tail, axis=0)
         self._correlation = (tail / self._scales).T @ (tail / self._scales)
         self._caps = self._cap / self._scales**2
@@ -86,18 +78,38 @@ class Splitter:
         self._resplit()
         return True
 
+    def _set_aside_dependent(self) -> bool:
+        """Move the span of the dependent columns to the head. Say if a regular tail is left."""
+        norms = np.linalg.norm(self._tail[:, :-1], axis=0)
+        unit = self._tail[:, :-1] / norms
+        values, vectors = np.linalg.eigh(unit.T @ unit)
+        dependent = (vectors[:, values < 2 * _NEARLY_SINGULAR] ** 2).sum(axis=1) > _NEARLY_SINGULAR
+        if dependent.all():
+            return False
+        span, singular, _ = np.linalg.svd(unit[:, dependent], full_matrices=False)
+        span = span[:, singular > RANK_TOLERANCE]
+        order = np.argsort(~dependent, kind="stable")
+        table = self._tail[:, [*order, -1]]
+        self._head = span.T @ table
+        self._tail = _triangle((table - span @ self._head)[:, dependent.sum() :])
+        if linalg.svdvals(self._tail[:-1, :-1] / norms[~dependent])[-1] ** 2 < _NEARLY_SINGULAR:
+            return False
+        self.members, self.copies = self.members[order], self.copies[order]
+        return True
+
     def _resplit(self) -> None:
         shares, rank = np.minimum(self._shares, self._caps), len(self._head)
         first, outcome = len(self.members) - len(shares), self._tail[:, -1]
         factor = linalg.cholesky(self._correlation - np.diag(shares)) * self._scales
         target = linalg.solve_triangular(factor, outcome @ self._tail[:, :-1], trans="T")
         moved = np.where(shares < self._caps, shares * self._scales**2, self._cap)
-        matrix = np.vstack([self._head[:, :-1], np.pad(factor, ((0, 0), (first, 0)))])
+        columns = np.zeros((len(self.members), rank + len(shares)))
+        columns[:, :rank], columns[first:, rank:] = self._head[:, :-1].T, factor.T
         self.split = _split(
-            np.ascontiguousarray(matrix.T),
-            rank + np.pad(np.arange(1, len(shares) + 1), (first, 0)),
-            np.concatenate([self._head[:, -1], target]),
-            np.pad(moved, (first, 0)),
+            columns,
+            rank + np.maximum(np.arange(len(columns)) + 1 - first, 0),
+            np.append(self._head[:, -1], target),
+            np.append(np.zeros(first), moved),
             (outcome @ outcome - target @ target) / 2,
         )
 
@@ -162,4 +174,8 @@ def _maximise_shares(
 
 def _is_inside(matrix: np.ndarray, shares: np.ndarray, caps: np.ndarray) -> bool:
     within = bool(((shares > 0) & (shares < caps)).all())
-    return within and linalg.lapack.dpotrf(matrix - np.diag(shares))[1] == 0
+    return within and _is_definite(matrix - np.diag(shares))
+
+
+def _is_definite(matrix: np.ndarray) -> bool:
+    return linalg.lapack.dpotrf(matrix)[1] == 0

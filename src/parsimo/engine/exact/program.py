@@ -24,6 +24,11 @@ class Polyhedron(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    @classmethod
+    def within(cls, low: np.ndarray, high: np.ndarray) -> "Polyhedron":
+        """Return the set with bounds on the variables alone."""
+        return cls(sparse.csr_array((0, len(low))), np.empty(0), np.empty(0), low, high)
+
     def with_rows(self, matrix: np.ndarray, low: ArrayLike, high: ArrayLike) -> "Polyhedron":
         """Return the part that also satisfies ``low <= matrix @ x <= high``."""
         return self._replace(

@@ -1,18 +1,18 @@
 """Which solver does what: from a problem and its options to a certified solution."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from parsimo.engine.exact.certificate import Solution
-from parsimo.engine.exact.constraints import read_constraints
 from parsimo.engine.exact.design import Design
 from parsimo.engine.exact.heuristic import find_incumbent, polish
 from parsimo.engine.exact.lla import approximate_linearly, follow_path
 from parsimo.engine.exact.options import Options
 from parsimo.engine.exact.penalty import Concave
-from parsimo.engine.exact.program import Program
+from parsimo.engine.exact.program import Polyhedron, Program
 from parsimo.engine.exact.proof import prove
 from parsimo.errors import InputError
 
@@ -44,7 +44,10 @@ def solve_least_squares(
     if proved.status == "interrupted" or (proved.status, proved.scope) == ("optimal", "global"):
         return solution
     # Short of a proof, this is what makes the result never worse than solver="lla".
-    rival = _best_lla(design, penalty, options)
+    try:
+        rival = _best_lla(design, penalty, options)
+    except KeyboardInterrupt:
+        return replace(solution, certificate=replace(proved, status="interrupted"))
     if design.objective(rival, penalty) >= proved.objective * (1 - 1e-12):
         return solution
     rival = polish(design, penalty, rival)
@@ -107,7 +110,7 @@ def _prove_design_by_milp(
         -columns @ design.response,
         float(design.response @ design.response) / 2,
         np.arange(size),
-        read_constraints(size, None, None, None, None, None),
+        Polyhedron.within(np.full(size, -np.inf), np.full(size, np.inf)),
     )
     solution = prove_by_milp(program, penalty, start[design.candidates], *options.proof())
     coef = np.zeros(design.n_columns)

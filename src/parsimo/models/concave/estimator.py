@@ -255,6 +255,8 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         proof = self.certificate_
         chosen = "" if self.tuning_ is None else f" (by {_CRITERIA[self.criterion]})"
         bound = f"{proof.scope} lower bound {proof.lower_bound:.6g}"
+        if proof.scope == "box":
+            bound += f", global lower bound {proof.global_lower_bound:.6g}"
         ridge = f", ridge {self.ridge:g}" if self.ridge else ""
         return {
             "Samples": f"{self.n_samples_:,}",

@@ -22,8 +22,8 @@ def read_outcome(y: Any, n_samples: int) -> np.ndarray:
         )
     if len(values) != n_samples:
         raise InputError(f"X has {count(n_samples, 'row')}, but y has {len(values):,}.")
-    cells = pd.Series(column_or_1d(values, warn=True))
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    cells = column_or_1d(values, warn=True) if values.ndim == 2 else values
+    numbers = np.array(pd.to_numeric(cells, errors="coerce"), dtype=float)
     if (bad := ~np.isfinite(numbers)).any():
         row = int(bad.argmax())
         label = y.index[row] if isinstance(y, pd.Series | pd.DataFrame) else row
@@ -32,4 +32,4 @@ def read_outcome(y: Any, n_samples: int) -> np.ndarray:
             f"infinity), first {quote(cells[row])} in row {quote(label)}. Correct those rows, or "
             "leave them out."
         )
-    return np.array(numbers)
+    return numbers

@@ -40,14 +40,18 @@ def specify(model: Any, table: Table) -> Specification:
     covariates = np.unique(table.positions(model.covariates, "covariates"))
     check_milp_size(table.shape[1] - len(covariates), options)
     _check_cap(model.max_features, len(covariates))
-    quantile, region = _quantile(model), _region(model, table)
+    quantile = _quantile(model)
+    given = (model.A_ub, model.b_ub, model.A_eq, model.b_eq, model.bounds, quantile)
+    region = None if all(setting is None for setting in given) else _region(model, table)
+    if region is not None and quantile is None and region.is_everything():
+        region = None
     return Specification(
         shape=penalty_shape(model.penalty, model.gamma),
         ridge=float(model.ridge),
         quantile=quantile,
         loss_weight=2.0 if model.loss == "absolute" else 1.0,
         covariates=covariates,
-        region=None if quantile is None and region.is_everything() else region,
+        region=region,
         fit_intercept=bool(model.fit_intercept),
         standardize=bool(model.standardize),
         options=options,
