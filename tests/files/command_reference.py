@@ -10,7 +10,9 @@ TABLE = re.compile(r"(<!-- options: (\w+) -->\n)((?:\|.*\n)*)")
 
 
 def _arguments(command):
-    collection = app[command].assemble_argument_collection(parse_docstring=True)
+    collection = app[command].assemble_argument_collection(
+        default_parameter=app.default_parameter, parse_docstring=True
+    )
     return {argument.name: argument for argument in collection if argument.show}
 
 
@@ -23,7 +25,7 @@ def sections():
         return {name: argument for name, argument in own["regress"].items() if name in names}
 
     files = shared([*JOBS, "predict", "check"])
-    jobs = {name: a for name, a in shared(JOBS).items() if name not in files and len(a.keys)}
+    jobs = {name: a for name, a in shared(JOBS).items() if name not in files}
     for command, arguments in own.items():
         common = files | jobs if command in JOBS else files
         own[command] = {name: a for name, a in arguments.items() if name not in common}
