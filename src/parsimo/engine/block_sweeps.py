@@ -87,7 +87,7 @@ def sweep_blocks(core: Core, dual: Dual, design: Floats) -> float:
         if curvature <= 0.0:
             continue
         coef = core.coef[first * width : block.last * width]
-        pull, trial, moved = dual.image[: len(coef)], dual.trial[: len(coef)], dual.centre
+        pull, trial, moved = dual.image[: len(coef)], dual.trial[: len(coef)], dual.damped
         for j in range(size):
             for k in range(width):
                 felt = dot(dual.u[k, :depth], design[first + j])

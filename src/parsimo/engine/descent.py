@@ -49,7 +49,7 @@ def descend(rows: Rows, core: Core, factor: Factor | None, dual: Dual | None) ->
     while not certify(core):
         if state.rounds >= _MOST_ROUNDS or not math.isfinite(state.loss):
             return UNCONVERGED
-        if curved and state.kkt > 0.15 * earlier_kkt:
+        if curved and not state.fresh_hessian and state.kkt > 0.15 * earlier_kkt:
             state.wasted += 1.0
             if state.wasted > 0.02 * min(state.n_slots, len(core.hessian)):
                 renew_curvature(rows, core)  # Slow steps have by now cost as much as this.

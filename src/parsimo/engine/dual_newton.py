@@ -174,16 +174,16 @@ def _newton_step(core: Core, dual: Dual, design: Floats, earlier_size: float) ->
 
 @inner_kernel
 def _choose_damping(core: Core, violation: float) -> None:
-    """Damp enough that the violation cannot throw a typical coefficient across zero."""
+    """Damp enough that the violation throws few coefficients across zero, and less as it falls."""
     state, square = core.state, 0.0
     for j in range(state.n_slots):
         if core.slots[j].weight > 0.0:
             coef = core.coef[j * state.n_responses : (j + 1) * state.n_responses]
             square += dot(coef, coef) * core.slots[j].size ** 2
     kink = penalty_values(core)[0] / square if square > 0.0 else 1.0
-    wanted = max(min(3.0 * violation, 1.0) * kink, 1e-8)
-    if not 0.1 * wanted <= state.damping <= 100.0 * wanted:
-        state.damping = 0.3 * wanted
+    wanted = max(0.7 * math.sqrt(min(violation, 1.0)) * kink, 1e-8)
+    if not wanted / state.k2 <= state.damping <= state.k3 * wanted:
+        state.damping = wanted
 
 
 @inner_kernel
@@ -203,8 +203,8 @@ def _recentre(core: Core, dual: Dual) -> None:
             state.system_size = 0
         dual.curvatures[b] = curvature
         for i in range(first * width, last * width):
-            dual.centre[i] = core.coef[i]
-            dual.argument[i] += (curvature - ridge) * core.coef[i]
+            dual.damped[i] = (curvature - ridge) * core.coef[i]
+            dual.argument[i] += dual.damped[i]
     state.system_blocks = state.n_blocks
     clear(dual.image[: state.n_slots * width])
     _try_step(core, dual, np.float64(0.0))
@@ -223,7 +223,7 @@ def _damping_violation(core: Core, dual: Dual) -> tuple[float, float]:
         if core.slots[first].weight > 0.0 or state.n_blocks == 1:
             exposure = max(exposure, core.slots[first].size * per_unit)
         for i in range(first * width, core.blocks[b].last * width):
-            worst = max(worst, damping * abs(core.coef[i] - dual.centre[i]) * per_unit)
+            worst = max(worst, abs(damping * core.coef[i] - dual.damped[i]) * per_unit)
     return worst, 0.3 * exposure
 
 
@@ -235,7 +235,7 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
     for _ in range(_MOST_STEPS):
         if not length > 0.0:
             break
-        if state.system_size != design_depth(core) or state.slow_work > 0.5 * _factor_cost(core):
+        if state.system_size != design_depth(core) or state.slow_work > state.k4 * _factor_cost(core):
             _factor_system(core, dual, design)
             state.c1 += 1
             size = 0.0
@@ -244,7 +244,7 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
         before, length = length, _find_mismatch(core, dual, design)
         state.slow_work += 3.0 * min(length / before * 2.0, 1.0)
         damped, exposure = _damping_violation(core, dual)
-        if length * exposure <= max(0.5 * tol, 0.5 * damped):
+        if length * exposure <= max(0.5 * tol, state.k5 * damped):
             break
 
 
@@ -252,14 +252,14 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
 def _try_sweeps(core: Core, dual: Dual, design: Floats, tol: float) -> bool:
     """Sweep for as long as that promises to finish sooner than Newton's method."""
     state, earlier = core.state, math.inf
-    allowed = 2.0 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
+    allowed = state.k7 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
     while allowed > 0.0:
         largest = sweep_blocks(core, dual, design)
         state.c3 += 1
         allowed -= 1.0
         if largest <= tol:
             return True
-        if largest * min(largest / earlier, 0.7) ** allowed > tol:
+        if not state.prefers_newton and largest * min(largest / earlier, 0.7) ** allowed > tol:
             break
         earlier = largest
     state.prefers_newton = 1
@@ -278,13 +278,16 @@ def solve_in_blocks(core: Core, dual: Dual, tol: float) -> None:
         clear(dual.mismatch[k])
         clear(dual.direction[k])
     for stage in range(0 if _try_sweeps(core, dual, design, tol) else _MOST_STAGES):
-        _project(core, design, dual.u, dual.image)
-        for i in range(used):
-            dual.argument[i] = core.pull[i] - dual.image[i]
-        copy(dual.argument, dual.trial[:used])
-        if stage > 0:
+        if stage == 0:
+            _project(core, design, dual.u, dual.image)
+            for i in range(used):
+                dual.argument[i] = core.pull[i] - dual.image[i]
+            clear(dual.image[:used])
+        else:
+            add_scaled(-1.0, dual.damped, dual.argument[:used])
             _project(core, design, dual.mismatch, dual.image)
-            add_scaled(-1.0, dual.image, dual.trial[:used])
+        for i in range(used):
+            dual.trial[i] = dual.argument[i] - dual.image[i]
         violation = block_violation(core, dual.trial)
         if violation <= tol or (stage > 0 and state.work > WORK_PER_CALL):
             break

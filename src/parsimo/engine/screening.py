@@ -49,9 +49,9 @@ def _score_block(
     spare: Floats,
 ) -> float:
     """The dual norm from products that lie from ``first_line`` on, or by column if that is -1."""
-    if catalogue.reach[block] == 0.0 and len(catalogue.linear) == 0:
-        return 0.0
     start, width = layout.starts[block], len(products)
+    if layout.l1[layout.order[start]] + layout.group[block] == 0.0:
+        return 0.0
     size = layout.starts[block + 1] - start
     l1, gradient = spare[:size], spare[size : size + size * width]
     for t in range(size):

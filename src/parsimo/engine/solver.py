@@ -12,6 +12,7 @@ from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, 
 from parsimo.engine.window import advance, prepare
 from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
 
+KNOBS = dict(k1=1,k2=3,k3=10,k4=.5,k5=.5,k6=1,k7=2)
 NO_BLOCKS = np.zeros(0, np.int64)
 
 
@@ -76,6 +77,8 @@ class Solver:
         state["centre"], state["non_negative"] = problem.centres, problem.loss.non_negative
         state["gamma"], state["linear_end"] = problem.penalty.concavity()
         state["max_support"] = OUTSIDE if problem.max_support is None else problem.max_support
+        for k, v in KNOBS.items():
+            state[k] = v
         return state
 
     def _own_columns(self) -> tuple[Floats, Floats, Floats]:

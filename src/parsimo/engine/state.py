@@ -32,7 +32,7 @@ STATE = _record(
     "step begun rounds n_solved n_curved n_factored n_measured system_size prefers_newton shuffle "
     "room fresh_hessian system_blocks c1 c2 c3 c4 c5 c6 c7",
     "alpha earlier_alpha alpha_max tol gamma linear_end spread free_level loss null_loss kkt gap "
-    "stiffness bend wasted slow_work damping work",
+    "stiffness bend wasted slow_work damping work k1 k2 k3 k4 k5 k6 k7 k8",
 )
 # column: its place in X, or -1 for the intercept and the problem's own columns.
 # size: its weighted root mean square. weight: its total penalty weight, at most 1.
@@ -132,6 +132,6 @@ class Dual(NamedTuple):
     smoothed: Floats
     direction: Floats
     argument: Floats
-    centre: Floats
+    damped: Floats  # Damping times the centre.
     image: Floats
     trial: Floats
