@@ -208,7 +208,7 @@ def _survey(
         for t in range(count):
             column, j = tile[t], first + t
             mean, spread = _moments(column, weights[0], column[0] if centre else 0.0, centre)
-            if not math.isfinite(spread + mean):
+            if not spread + abs(mean) < math.inf:
                 return j
             centres[j], spreads[j], gains[0, j] = mean, spread, spread > 0.0
             for w in range(1, len(weights)):

@@ -58,14 +58,14 @@ def load_block(
         centre, factor = slot.centre, present / slot.scale
         for i in range(len(values)):
             values[i] = (values[i] - centre) * factor * rows.stretch[i] if i < n else 0.0
-        core.l1[at] = layout.l1[j] if math.isfinite(layout.l1[j]) else 1.0
+        core.l1[at] = layout.l1[j] if layout.l1[j] < math.inf else 1.0
         slot.column, slot.factored, slot.size = j, 0, spread * factor
         slot.l2, slot.ridge = layout.l2[j], layout.ridge[j]
         slot.weight = min(1.0, core.l1[at] + layout.group[block] + layout.fuse[block])
         for k in range(state.n_responses):
             flat = at * state.n_responses + k
             core.coef[flat] = core.earlier[flat] = core.linear[flat] = 0.0
-            if len(catalogue.linear) and math.isfinite(layout.l1[j]):
+            if len(catalogue.linear) and layout.l1[j] < math.inf:
                 core.linear[flat] = catalogue.linear[j, k]
     return len(members)
 

@@ -4,7 +4,7 @@ import math
 
 from parsimo.engine.active_set import solve_on_support
 from parsimo.engine.core import evaluate, renew_curvature
-from parsimo.engine.dense import copy
+from parsimo.engine.dense import add_scaled, copy, dot
 from parsimo.engine.dual_newton import solve_in_blocks
 from parsimo.engine.jit import inner_kernel
 from parsimo.engine.losses import QUADRATIC, Rows
@@ -19,6 +19,30 @@ _SHIFT_LEEWAY = 0.2  # A curved loss's model is rough anyway, so its factor may 
 def objective(core: Core) -> float:
     sparsity, ridge = penalty_values(core)
     return core.state.loss + sparsity + ridge
+
+
+@inner_kernel
+def learns_hessian(rows: Rows, core: Core) -> bool:
+    """Say whether a new factor after each step costs little beside a pass over the rows."""
+    size = core.state.n_slots
+    return len(core.hessian) > 0 and 0.2 * size * size < len(rows.weight)
+
+
+@inner_kernel
+def _update_hessian(core: Core, bend: float) -> None:
+    """The BFGS update: make the Hessian agree with the last step's change of gradient."""
+    state, size = core.state, core.state.n_slots
+    step, change, image = core.anchor[:size], core.anchor_pull[:size], core.spare[:size]
+    add_scaled(-1.0, core.coef, step)
+    add_scaled(-1.0, core.pull, change)
+    for j in range(size):
+        image[j] = dot(step, core.hessian[j])
+        core.slots[j].factored = 0
+    modelled = dot(step, image)
+    for j in range(size if modelled > 0.0 else 0):
+        add_scaled(change[j] / (bend * state.stiffness), change, core.hessian[j, :size])
+        add_scaled(-image[j] / modelled, image, core.hessian[j, :size])
+    state.n_factored = state.n_measured = 0
 
 
 @inner_kernel
@@ -37,7 +61,11 @@ def _judge_step(rows: Rows, core: Core, before: float) -> None:
     bend = 0.0
     for j in range(size):
         bend += (core.coef[j] - core.anchor[j]) * (core.anchor_pull[j] - core.pull[j])
-    if bend > 0.0 and state.bend > 0.0:
+    if not (bend > 0.0 and state.bend > 0.0):
+        return
+    if learns_hessian(rows, core) and 0.3 < bend / state.bend < 3.0:
+        _update_hessian(core, bend)
+    else:
         state.stiffness *= math.sqrt(bend / state.bend)
 
 
@@ -47,7 +75,7 @@ def descend(rows: Rows, core: Core, factor: Factor | None, dual: Dual | None) ->
     state, curved, earlier_kkt = core.state, rows.code != QUADRATIC, math.inf
     used = state.n_slots * state.n_responses
     while not certify(core):
-        if state.rounds >= _MOST_ROUNDS or not math.isfinite(state.loss):
+        if state.rounds >= _MOST_ROUNDS or not abs(state.loss) < math.inf:
             return UNCONVERGED
         if curved and not state.fresh_hessian and state.kkt > 0.15 * earlier_kkt:
             state.wasted += 1.0

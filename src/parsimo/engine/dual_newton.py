@@ -34,6 +34,7 @@ from parsimo.engine.state import WORK_PER_CALL, Core, Dual
 
 _MOST_STAGES = 30
 _MOST_STEPS = 60
+_ROUNDING = 2e-15  # Over the damping, this is the violation that rounding alone causes.
 _FREE_DAMPING = 1e-6  # An unpenalised column has no kink to overshoot.
 
 
@@ -182,7 +183,8 @@ def _choose_damping(core: Core, violation: float) -> None:
             square += dot(coef, coef) * core.slots[j].size ** 2
     kink = penalty_values(core)[0] / square if square > 0.0 else 1.0
     wanted = max(0.7 * math.sqrt(min(violation, 1.0)) * kink, 1e-8)
-    if not wanted / state.k2 <= state.damping <= state.k3 * wanted:
+    wanted = max(wanted, min(10.0 * _ROUNDING / state.tol, 1e-2))
+    if not wanted / 3.0 <= state.damping <= 10.0 * wanted:
         state.damping = wanted
 
 
@@ -235,7 +237,7 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
     for _ in range(_MOST_STEPS):
         if not length > 0.0:
             break
-        if state.system_size != design_depth(core) or state.slow_work > state.k4 * _factor_cost(core):
+        if state.system_size != design_depth(core) or state.slow_work > 0.5 * _factor_cost(core):
             _factor_system(core, dual, design)
             state.c1 += 1
             size = 0.0
@@ -244,7 +246,7 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
         before, length = length, _find_mismatch(core, dual, design)
         state.slow_work += 3.0 * min(length / before * 2.0, 1.0)
         damped, exposure = _damping_violation(core, dual)
-        if length * exposure <= max(0.5 * tol, state.k5 * damped):
+        if length * exposure <= max(0.5 * tol, 0.5 * damped, _ROUNDING / state.damping):
             break
 
 
@@ -252,7 +254,7 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
 def _try_sweeps(core: Core, dual: Dual, design: Floats, tol: float) -> bool:
     """Sweep for as long as that promises to finish sooner than Newton's method."""
     state, earlier = core.state, math.inf
-    allowed = state.k7 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
+    allowed = 2.0 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
     while allowed > 0.0:
         largest = sweep_blocks(core, dual, design)
         state.c3 += 1

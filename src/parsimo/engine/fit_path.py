@@ -72,8 +72,8 @@ def fit_path(
     l1_ratio : float
         Below 1, the share ``1 - l1_ratio`` of the penalty is a ridge, ``|b|**2 / 2``.
     penalty_factor : array of shape (n_features,), optional
-        Multiplies a column's lasso and ridge terms. 0 leaves it unpenalised, and takes it out of
-        its group; ``inf`` leaves it out.
+        Multiplies a column's lasso term, and its ridge term unless there are groups. 0 leaves it
+        unpenalised and takes it out of its group; ``inf`` leaves it out.
     group_weights : array of shape (n_groups,), optional
         In the sorted order of the labels. By default the root of a group's size, and 1 for a chain.
     sample_weight, offset : array of shape (n_samples,), optional
@@ -250,13 +250,13 @@ def _state_penalty(
         if factor.min() < 0:
             raise InputError("penalty_factor must not be negative.")
     left_out = np.isinf(factor)
-    l2 = np.where(left_out, 1.0, factor) * (1 - l1_ratio)
     concave = penalty if penalty in ("mcp", "scad") else None
     if gamma is not None and concave is None:
         raise InputError(f"gamma belongs to the mcp and scad penalties, not to {penalty}.")
     if penalty not in ("sparse_group", "fused"):
         if groups is not None:
             raise InputError("groups needs penalty='sparse_group' or penalty='fused'.")
+        l2 = np.where(left_out, 1.0, factor) * (1 - l1_ratio)
         return Penalty(factor * l1_ratio, l2, concave=concave, gamma=gamma)
     fused = penalty == "fused"
     if not 0 <= group_ratio <= 1 or (fused and group_ratio == 1):
@@ -279,4 +279,5 @@ def _state_penalty(
             raise InputError("group_weights must not be negative.")
     weights = np.append(weights * group_ratio * l1_ratio, 0.0)
     l1 = np.where(left_out, np.inf, np.where(left_out, 0, factor) * (1 - group_ratio) * l1_ratio)
+    l2 = np.where(factor == 0, 0.0, 1 - l1_ratio)  # A group's columns must share their ridge.
     return Penalty(l1, l2, groups=codes, group=weights * (not fused), fuse=weights * fused)

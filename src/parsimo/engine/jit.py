@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (parsimo[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _OPTIONS = {
-    "fastmath": {"reassoc", "contract", "nsz"},  # Full fastmath would drop the tests for NaN.
+    "fastmath": {"reassoc", "contract", "nsz"},  # Even so, test with abs(x) < inf, not isfinite.
     "error_model": "numpy",
     "nogil": True,
     "no_cfunc_wrapper": True,

@@ -17,6 +17,7 @@ from parsimo.engine.jit import inner_kernel, kernel
 QUADRATIC, LOGISTIC, COX, LOGLOGISTIC, LOGNORMAL, WEIBULL = range(6)
 LAWS = {"loglogistic": LOGLOGISTIC, "lognormal": LOGNORMAL, "weibull": WEIBULL}
 _LEAST_CURVATURE = 1e-12
+_PERFECT_FIT = 1e-4  # The share of the null model's loss, or of its variance, that is left.
 
 
 class Rows(NamedTuple):
@@ -221,6 +222,7 @@ class AcceleratedFailure(Loss):
 
     The precision ``tau`` is the coefficient of one more column, which also has a row of its own for
     the Jacobian ``-mean(event) * log(tau)``. The problem is then convex and a sum over rows.
+    That row's target is ``mean(event)``, and its event the starting precision.
     """
 
     log_time: Numbers
@@ -238,7 +240,8 @@ class AcceleratedFailure(Loss):
         level = float(rows.weight[:-1] @ self.log_time[origin]) if intercept else 0.0
         column = np.append(level - self.log_time[origin], 1.0)
         spread = max(math.sqrt(rows.weight @ column**2), 0.1 * np.abs(column[:-1]).max())
-        return Setup(rows, level=level, precision_column=column, precision=1 / (spread or 1.0))
+        rows.event[-1] = precision = 1 / (spread or 1.0)
+        return Setup(rows, level=level, precision_column=column, precision=precision)
 
 
 @inner_kernel
@@ -290,6 +293,14 @@ def evaluate_rows(rows: Rows, first: int, last: int) -> float:
     if rows.code == COX:
         return _cox(rows)
     return _accelerated_failure(rows, first, last)
+
+
+@inner_kernel
+def is_perfect_fit(rows: Rows, loss: float, null_loss: float) -> bool:
+    """Say whether a likelihood has nothing left to explain, so that coefficients may run off."""
+    if rows.code == LOGISTIC or rows.code == COX:
+        return loss < _PERFECT_FIT * null_loss
+    return rows.predictor[0, -1] * _PERFECT_FIT**0.5 > rows.event[-1]
 
 
 @kernel

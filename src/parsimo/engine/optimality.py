@@ -158,7 +158,7 @@ def certify(core: Core) -> bool:
         state.kkt = max(on, off)
     else:
         state.kkt = block_violation(core, core.pull)
-    if not (state.kkt <= state.tol and math.isfinite(state.loss)):
+    if not (state.kkt <= state.tol and abs(state.loss) < math.inf):
         return False
     state.gap = duality_gap(core)
     return not state.gap > state.tol or state.kkt <= 1e-3 * state.tol  # Rounding bounds the gap.

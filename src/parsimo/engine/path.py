@@ -1,7 +1,7 @@
 """Solving many paths on one X, which share each pass over it."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from parsimo.engine.arrays import Floats, Numbers, Singles
 from parsimo.engine.columns import Columns
 from parsimo.engine.problem import Path, Problem
 from parsimo.engine.solver import Solver
-from parsimo.engine.tall import compress, is_tall
+from parsimo.engine.tall import Compressed, compress, is_tall
 from parsimo.engine.threads import one_thread
 from parsimo.engine.tracer import Tracer
 
@@ -24,7 +24,7 @@ def solve_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> l
     X must be finite. It may be float64, float32 or int8, in either order, or a memory map.
     """
     if is_tall(X, problems):
-        return _solve_tall(X, problems, tol)
+        return solve_compressed(problems, compress(X, problems), tol)
     with one_thread():
         tracers = _tracers(X, problems, tol, patient=True)
         deque(_rounds(tracers), maxlen=0)
@@ -41,9 +41,12 @@ def trace_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> I
         yield [tracer.path() for tracer in tracers]
 
 
-def _solve_tall(X: Numbers, problems: Sequence[Problem], tol: float) -> list[Path]:
+def solve_compressed(
+    problems: Sequence[Problem], compressed: Iterable[Compressed], tol: float
+) -> list[Path]:
+    """Solve each problem through the next of ``compressed``."""
     paths: dict[Problem, Path] = {}
-    for problem, small in zip(problems, compress(X, problems), strict=True):
+    for problem, small in zip(problems, compressed, strict=False):
         stated = small.problem
         if problem.follows is not None:
             stated = replace(stated, alphas=paths[problem.follows].alphas, relative=False)

@@ -12,7 +12,7 @@ from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, 
 from parsimo.engine.window import advance, prepare
 from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
 
-KNOBS = dict(k1=1,k2=3,k3=10,k4=.5,k5=.5,k6=1,k7=2)
+_FIRST_CELLS = 2**25
 NO_BLOCKS = np.zeros(0, np.int64)
 
 
@@ -45,8 +45,7 @@ class Solver:
         self.has_ridge = bool(np.any(problem.penalty.l2) or np.any(problem.penalty.ridge))
         own, starts, ridge = self._own_columns()
         self.n_own = len(own)
-        room = min(p, len(self.unpenalised) + min(n, 256) + 48 + self.largest_block)
-        self.work = self._allocate(self.n_own + room)
+        self.work = self._allocate(self.n_own + min(p, len(self.unpenalised) + self._first_room()))
         self._place_own_columns(own, starts, ridge)
         self.prepare(self.unpenalised, renew=True)
         self.state["null_loss"] = abs(self.state["loss"]) + (self.rows.code != QUADRATIC) * 1e-3
@@ -69,7 +68,7 @@ class Solver:
         since = np.full(self.n_blocks, OUTSIDE, np.int32)
         return Catalogue(gain, linear, reach, since), unpenalised
 
-    def _initial_state(self, tol: float) -> np.record:
+    def _initial_state(self, tol: float) -> np.void:
         problem, state = self.problem, np.zeros(1, STATE)[0]
         state["n_responses"], state["tol"], state["spread"] = self.width, tol, self.setup.spread
         state["separable"] = self.largest_block == 1 and self.width == 1
@@ -77,8 +76,6 @@ class Solver:
         state["centre"], state["non_negative"] = problem.centres, problem.loss.non_negative
         state["gamma"], state["linear_end"] = problem.penalty.concavity()
         state["max_support"] = OUTSIDE if problem.max_support is None else problem.max_support
-        for k, v in KNOBS.items():
-            state[k] = v
         return state
 
     def _own_columns(self) -> tuple[Floats, Floats, Floats]:
@@ -112,10 +109,17 @@ class Solver:
         blocks["source"] = -1
         self.state["n_slots"] = self.state["n_blocks"] = count
 
+    def _first_room(self) -> int:
+        """Room that is never used is never touched, so guess high: growing means copying."""
+        depth = len(self.rows.weight)
+        if self.state["separable"]:
+            return min(int(1.5 * depth) + 40, 2500, _FIRST_CELLS // depth + 100)
+        return self.largest_block + min(5 * depth, 2500 if depth <= 1000 else 200)
+
     def _allocate(self, room: int) -> Workspace:
         state, depth = self.state, len(self.rows.weight)
         # Under a ridge the support can far outnumber the rows, and the dual is then the smaller.
-        outgrown = self.has_ridge and not state["gamma"] and room > max(1.5 * depth + 50, 300)
+        outgrown = self.has_ridge and not state["gamma"] and room > 1.5 * depth + 100
         by_support = bool(state["separable"]) and not outgrown
         if (room if by_support else min(2 * room, depth)) > LARGEST_SQUARE:
             raise MemoryError(

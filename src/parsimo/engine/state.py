@@ -16,9 +16,9 @@ SMALL_BLOCK = 16  # Blocks up to this size keep their own Gram matrix.
 WORK_PER_CALL = 1e9  # Operations after which kernels return to Python, which can see Ctrl-C.
 
 
-def _record(integers: str, floats: str) -> np.dtype[np.record]:
+def _record(integers: str, floats: str) -> np.dtype[np.void]:
     fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
-    return np.dtype((np.record, fields), align=True)
+    return np.dtype(fields, align=True)
 
 
 # step: the alpha in hand, within the window. rounds: model solves spent on it.
@@ -32,7 +32,7 @@ STATE = _record(
     "step begun rounds n_solved n_curved n_factored n_measured system_size prefers_newton shuffle "
     "room fresh_hessian system_blocks c1 c2 c3 c4 c5 c6 c7",
     "alpha earlier_alpha alpha_max tol gamma linear_end spread free_level loss null_loss kkt gap "
-    "stiffness bend wasted slow_work damping work k1 k2 k3 k4 k5 k6 k7 k8",
+    "stiffness bend wasted slow_work damping work",
 )
 # column: its place in X, or -1 for the intercept and the problem's own columns.
 # size: its weighted root mean square. weight: its total penalty weight, at most 1.

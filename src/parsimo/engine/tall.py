@@ -12,7 +12,7 @@ from parsimo.engine.losses import Squared
 from parsimo.engine.problem import Path, Problem, default_ratios
 
 _MOST_COLUMNS = 1000  # Beyond this the whole Gram matrix costs more than a sparse path needs.
-_CHUNK_CELLS = 2**19
+_CHUNK_CELLS = 2**20
 _MOST_PATTERNS = 32
 
 
@@ -26,6 +26,13 @@ class Compressed:
 
     def restore(self, path: Path) -> Path:
         return replace(path, intercepts=self.means[-1] - path.coefs @ self.means[:-1])
+
+    def mean_loss(self, path: Path) -> Floats:
+        """Return the loss of another fit's path on these rows."""
+        assert isinstance(self.problem.loss, Squared)
+        residuals = self.problem.loss.y - path.coefs @ self.X.T
+        bias = self.restore(path).intercepts - path.intercepts
+        return 0.5 * (np.mean(residuals**2, axis=1) + bias**2)
 
 
 def is_tall(X: Numbers, problems: Sequence[Problem]) -> bool:

@@ -29,7 +29,7 @@ class Tracer:
     def __init__(self, solver: Solver, patient: bool, leader: "Tracer | None") -> None:
         self.solver, self.solutions = solver, Solutions(solver)
         self.patient = patient  # Nobody looks at the path until it is whole.
-        self.leader = leader or self
+        self.leader = leader
         self.alpha_max = 0.0
         self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
@@ -58,7 +58,7 @@ class Tracer:
         if solver.problem.start is not None and solver.n_blocks:
             solver.start_from(solver.problem.start)
         ahead, done, entrants = np.append(alphas, alphas[-1:]), 0, NO_BLOCKS
-        while done < len(alphas) and alphas[done] >= self.leader.last_alpha:
+        while done < len(alphas) and alphas[done] >= (self.leader or self).last_alpha:
             # Nothing leaves after going back, so each return has a larger core than the last.
             solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[done])
             solver.prepare(entrants[solver.catalogue.since[entrants] == OUTSIDE])
@@ -100,7 +100,7 @@ class Tracer:
         )
         asked = np.array(given, np.float64, ndmin=1)
         if problem.relative or problem.alphas is None:
-            asked *= self.leader.alpha_max
+            asked *= (self.leader or self).alpha_max
         if not len(asked):
             return asked, asked > 0
         ends = np.maximum(asked, np.where(asked > 0, 0.0, 1e-2 * self.alpha_max))

@@ -6,9 +6,9 @@ from parsimo.engine.arrays import Ints
 from parsimo.engine.columns import Source
 from parsimo.engine.core import admit, evaluate, extend_curvature, renew_curvature
 from parsimo.engine.dense import copy
-from parsimo.engine.descent import descend
+from parsimo.engine.descent import descend, learns_hessian
 from parsimo.engine.jit import inner_kernel, kernel
-from parsimo.engine.losses import QUADRATIC, Rows
+from parsimo.engine.losses import QUADRATIC, Rows, is_perfect_fit
 from parsimo.engine.optimality import certify
 from parsimo.engine.prox import magnitude
 from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
@@ -29,7 +29,6 @@ from parsimo.engine.state import (
 )
 
 _FINEST_LEVEL = 1e-3  # Unpenalised fits are solved as if at this share of the largest alpha.
-_PERFECT_FIT = 1e-4  # Of the first loss: below it, an unbounded coefficient has no minimum.
 
 
 @kernel
@@ -86,8 +85,11 @@ def _verdict(rows: Rows, core: Core) -> int:
         slot = core.slots[j]
         support += slot.weight > 0.0 and magnitude(core.coef, j, state.n_responses) > 0.0
         ridged |= slot.ridge + state.alpha * slot.l2 > 0.0
-    may_run_off = rows.code != QUADRATIC and state.non_negative and not (bounded or ridged)
-    if may_run_off and state.loss < _PERFECT_FIT * state.null_loss:
+    if (
+        rows.code != QUADRATIC
+        and not (bounded or ridged)
+        and is_perfect_fit(rows, state.loss, state.null_loss)
+    ):
         return SATURATED
     return TOO_DENSE if support > state.max_support else SOLVED
 
@@ -109,7 +111,9 @@ def advance(
     state.work = 0.0
     while state.step < len(window.lengths):
         if not state.begun:
-            extrapolates = (rows.code != QUADRATIC or factor is None) and state.gamma == 0.0
+            # Newton's step on the support is its own extrapolation, given a good Hessian.
+            foresees = factor is not None and (rows.code == QUADRATIC or learns_hessian(rows, core))
+            extrapolates = state.gamma == 0.0 and not foresees
             _begin_alpha(rows, core, window.alphas[state.step], extrapolates)
         while True:
             status = descend(rows, core, factor, dual)

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from parsimo.engine import losses
 from parsimo.engine.arrays import Floats, Numbers
 from parsimo.engine.fit_path import check_tolerance, state_problem, warn_if_cut_short
-from parsimo.engine.path import solve_paths
+from parsimo.engine.path import solve_compressed, solve_paths
+from parsimo.engine.tall import compress, is_tall
 from parsimo.engine.problem import Path, Problem
 from parsimo.errors import InputError
-from parsimo.tuning.folds import Fold, Strata, make_folds
+from parsimo.tuning.folds import Fold, Folds, Strata, make_folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +81,14 @@ def cv_path(
         replace(problem, weights=training, max_support=None, follows=problem)
         for training in trainings
     ]
-    path, *fitted = solve_paths(matrix, [problem, *copies], check_tolerance(tol))
+    (path, *fitted), held_out = _fit(
+        matrix, [problem, *copies], folds, weights, check_tolerance(tol)
+    )
     path = path.within_max_support()
     warn_if_cut_short(path)
     scores = np.full((len(folds), len(path.alphas)), np.nan)
-    for k, (fold, own) in enumerate(zip(folds, fitted, strict=True)):
-        held_out = _held_out_loss(matrix, problem, own, fold, weights)[: len(path.alphas)]
-        scores[k, : len(held_out)] = -held_out
+    for k, loss in enumerate(held_out):
+        scores[k, : len(loss)] = -loss[: len(path.alphas)]
     shortest = min(fitted, key=lambda own: len(own.alphas))
     if len(shortest.alphas) < len(path.alphas):
         warn_if_cut_short(shortest, "A fold's path")
@@ -94,6 +96,22 @@ def cv_path(
     if np.isnan(means).all():
         raise InputError(f"No alpha was solved: {shortest.stop_reason or path.stop_reason}.")
     return CrossValidatedPath(path, scores, int(np.nanargmax(means)), folds.notes)
+
+
+def _fit(
+    X: Numbers, problems: list[Problem], folds: Folds, weights: Floats, tol: float
+) -> tuple[list[Path], list[Floats]]:
+    """Return the whole fit and each fold's, and each fold's held-out loss."""
+    whole = problems[0]
+    if not is_tall(X, problems):
+        paths = solve_paths(X, problems, tol)
+        pairs = zip(paths[1:], folds, strict=True)
+        return paths, [_held_out_loss(X, whole, path, fold, weights) for path, fold in pairs]
+    # The pass that compresses the training sets compresses the test sets too.
+    tests = [replace(whole, weights=weights * np.bincount(t, minlength=len(X))) for _, t in folds]
+    compressed = compress(X, problems + tests)
+    paths = solve_compressed(problems, compressed, tol)
+    return paths, [test.mean_loss(path) for test, path in zip(compressed, paths[1:], strict=True)]
 
 
 def _strata(loss: losses.Loss) -> Strata | None:
