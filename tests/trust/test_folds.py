@@ -102,6 +102,7 @@ def test_explicit_folds_follow_their_rows_into_a_subset(cv):
     ("cv", "options", "message"),
     [
         (1, {}, "at least 2"),
+        (3, {"random_state": -1}, "random_state must be"),
         (2.5, {}, "cv must be"),
         ("five", {}, "cv must be"),
         ([], {}, "no folds"),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from parsimo.assess.intervals import LEVEL
 from parsimo.assess.job import Metric
+from parsimo.data.names import count
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,8 +116,8 @@ class Evaluation:
 
     def scheme(self) -> str:
         """Name the splitting, as in ``"5-fold cross-validation, repeated 3 times"``."""
-        if len(self.folds) == 1:
-            return "one split into training and test samples"
+        if self.n_folds == 1:
+            return f"{count(self.repeats, 'split')} into training and test samples"
         repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
         return f"{self.n_folds}-fold cross-validation{repeated}"
 

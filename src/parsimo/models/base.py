@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from parsimo.data.names import count, quote
 from parsimo.data.table import Table, align, as_table
 from parsimo.errors import InputError
 from parsimo.models.summary import Summary
@@ -45,8 +46,7 @@ class SparseModel(BaseEstimator, ABC):
     def summary(self) -> Summary:
         """Say what was selected, in the input's units, and what was used, set aside or imputed."""
         check_is_fitted(self)
-        count = len(self.selected_)
-        title = f"{type(self).__name__}: {count:,} feature{'s' * (count != 1)} selected"
+        title = f"{type(self).__name__}: {count(len(self.selected_), 'feature')} selected"
         return Summary(
             title, self._facts(), self._selected_table(), list(self.notes_), self._further_tables()
         )
@@ -123,23 +123,28 @@ class SparseModel(BaseEstimator, ABC):
 def in_order_of(X: Any, values: Any, name: str = "y") -> Any:
     """Put a pandas ``y`` or ``groups`` in the row order of ``X``, if both are indexed by id.
 
-    Without ids on both sides, rows are paired by position, as in scikit-learn. Where either
-    pairing could be meant, as when one side is a shuffle of the other's row numbers, it refuses.
+    Whole numbers that differ between the two sides are taken for row numbers, and the rows are
+    then paired by position, as in scikit-learn. Where either pairing could be meant, as when one
+    side is a shuffle of the other's row numbers, it refuses.
     """
     ids = getattr(X, "index", None)
     if not isinstance(ids, pd.Index) or not isinstance(values, pd.Series | pd.DataFrame):
         return values
     if len(ids) != len(values) or ids.equals(values.index):
         return values
-    numbered = [index.equals(pd.RangeIndex(len(index))) for index in (ids, values.index)]
-    known = ids.isin(values.index)
-    if known.all() and ids.is_unique and not any(numbered):
-        return values.loc[ids]
-    if any(numbered) and not known.all():
+    ours, theirs = (pd.Index(list(map(str, index))) for index in (ids, values.index))
+    if ours.equals(theirs):
         return values
-    row = int(np.argmax(ids.to_numpy() != values.index.to_numpy()))
+    if set(ours) != set(theirs):
+        if any(index.dtype.kind in "iu" for index in (ids, values.index)):
+            return values
+    elif theirs.is_unique and not any(
+        pd.RangeIndex(len(ids)).equals(i) for i in (ids, values.index)
+    ):
+        return values.iloc[theirs.get_indexer(ours)]
+    row = int(np.argmax(ours != theirs))
     raise InputError(
-        f"X and {name} are indexed differently: row {row} is {ids[row]!r} in X but "
-        f"{values.index[row]!r} in {name}. To pair rows by id pass {name}.loc[X.index], and to "
+        f"X and {name} are indexed differently: row {row} is {quote(ours[row])} in X but "
+        f"{quote(theirs[row])} in {name}. To pair rows by id pass {name}.loc[X.index], and to "
         f"pair them by position give both the same index."
     )

@@ -126,7 +126,7 @@ def make_folds(
 
     if isinstance(cv, Integral):
         n_folds, notes = _feasible_count(int(cv), strata, units, minimum)
-        rng = np.random.default_rng(random_state)
+        rng = _generator(random_state)
         assignments = [_assign(n_folds, strata, units, rng) for _ in range(repeats)]
         splits = [fold for assignment in assignments for fold in _from_labels(assignment)]
     elif repeats > 1:
@@ -178,6 +178,17 @@ def group_codes(groups: ArrayLike | None, n_samples: int) -> np.ndarray:
             "Give a row that belongs to no group a label of its own."
         )
     return label_codes(labels)
+
+
+def _generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"random_state must be a whole number of at least 0, or None, not {random_state!r}."
+        ) from error
 
 
 def _feasible_count(
