@@ -198,6 +198,11 @@ def test_chances_on_pure_noise_stay_near_the_shares():
     assert np.abs(chances - 0.5).mean() < 0.15
 
 
+def test_someone_with_no_trait_gets_the_training_shares(X, y, model):
+    chances = model.predict_proba(X[:1], y.iloc[:1, :-1] * np.nan)
+    np.testing.assert_allclose(chances[0], y["diagnosis"].value_counts(normalize=True).sort_index())
+
+
 def test_a_saved_model_gives_the_same_answers(tmp_path, X, y):
     table = y.assign(site=["a", "b"] * 300)
     model = pm.MultiTaskSCCA("diagnosis", ["site"], n_ancestry=1, n_components=2).fit(X, table)
@@ -218,6 +223,7 @@ def test_a_saved_model_gives_the_same_answers(tmp_path, X, y):
         ({"pooling": "all"}, "'within' or 'ova'"),
         ({"group_ratio": 0.9}, "may not exceed 1"),
         ({"max_features": 0}, "max_features must be"),
+        ({"n_permutations": 20}, "at least 59"),
         ({"n_ancestry": 500}, "at most 220"),
         ({"trait_graph": [("trait1", "triat2")]}, "Did you mean 'trait2'"),
         ({"chromosomes": [1, 2]}, "each of the 220"),

@@ -56,7 +56,7 @@ class Association(Assessment):
 
     def observed(self, y: Any) -> Columns:
         labels = self.layout.read(as_phenotype_table(y)).labels
-        return {"observed": np.where(labels < 0, None, self.classes[labels]), "task": labels}
+        return {"observed": np.array([*self.classes, None], dtype=object)[labels], "task": labels}
 
     def predict(self, model: Any, split: Split) -> Columns:
         features, people = model._read_people(split.X_test, split.y_test, labelled=True)

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from parsimo.data.names import examples
+from parsimo.engine.arrays import Ints, Numbers
 from parsimo.engine.scca import MISSING
 from parsimo.errors import InputError
 
 _UNSEEN_ALLELES = ("0", ".")  # PLINK's codes for the allele that nobody in the file carries.
-
-Positions = NDArray[np.intp]
 
 
 class CallFile(Protocol):
@@ -21,7 +20,7 @@ class CallFile(Protocol):
 
     shape: tuple[int, int]
 
-    def read(self, rows: Positions, columns: Positions) -> NDArray[np.int8]:
+    def read(self, rows: Ints, columns: Ints) -> NDArray[np.int8]:
         """Return the chosen calls."""
 
 
@@ -116,7 +115,7 @@ class Genotypes:
         view.index = pd.Series(self._rows, index=index).index
         return view
 
-    def read(self, columns: slice | Positions = slice(None)) -> NDArray[np.int8]:
+    def read(self, columns: slice | Ints = slice(None)) -> NDArray[np.int8]:
         """Return the calls of some variants, chosen by position, with -127 where missing."""
         chosen = self._columns[columns]
         if isinstance(self._calls, np.ndarray):
@@ -146,7 +145,7 @@ class Genotypes:
             np.subtract(2, calls, out=calls, where=swapped & (calls != MISSING))
         return calls
 
-    def _locate(self, names: pd.Index) -> Positions:
+    def _locate(self, names: pd.Index) -> Ints:
         columns = self.columns.get_indexer(names)
         absent = names[columns < 0]
         if len(absent):
@@ -172,7 +171,7 @@ class _ById:
         return self._genotypes[rows]
 
 
-def as_floats(values: NDArray[Any]) -> NDArray[np.floating]:
+def as_floats(values: Numbers) -> Numbers:
     """Return int8 calls as float32 with NaN where one is missing, and floats as they are."""
     if values.dtype != np.int8:
         return values

@@ -11,9 +11,8 @@ from scipy.signal import lfilter
 
 from parsimo.data.genotypes import MISSING, Genotypes
 from parsimo.data.table import column_chunks
+from parsimo.engine.arrays import Floats, Ints
 from parsimo.errors import InputError
-
-Floats = NDArray[np.float64]
 
 _BLOCK, _CAUSAL = 10, np.arange(2, 7)  # The SNPs of a linkage block, and those of them that act
 _TRAIT_SET = 4
@@ -42,8 +41,8 @@ class AssociationCohort(NamedTuple):
     y: pd.DataFrame
     x_weights: Floats
     y_weights: Floats
-    decoys: NDArray[np.intp]
-    population: NDArray[np.intp]
+    decoys: Ints
+    population: Ints
 
 
 def make_association(
@@ -161,16 +160,16 @@ def _check_sizes(n_features: int, n_traits: int, n_groups: int) -> None:
 def _genotypes(
     rng: np.random.Generator,
     n_features: int,
-    population: NDArray[np.intp],
+    population: Ints,
     stratification: float,
-    labels: NDArray[np.intp],
-    decoys: NDArray[np.intp],
+    labels: Ints,
+    decoys: Ints,
 ) -> NDArray[np.int8]:
     """Add up two haplotypes, along which each SNP copies the last or is drawn afresh."""
     n_blocks, n_people = -(-n_features // _BLOCK), len(labels)
     centres = rng.uniform(0.15, 0.5, (n_blocks, 1))
     by_ancestry = centres + stratification * rng.uniform(-0.14, 0.14, (n_blocks, 1)) * [-1, 1]
-    cuts, copies = np.uint8(256 * by_ancestry), np.uint8(256 * _LINKAGE)
+    cuts, copies = (256 * by_ancestry).astype(np.uint8), np.uint8(256 * _LINKAGE)
     calls = np.zeros((n_blocks, _BLOCK, n_people), np.int8)
     for part in column_chunks((n_people * _BLOCK, n_blocks)):
         frequency = cuts[part].take(population, axis=1)
@@ -192,7 +191,7 @@ def _link(
     snps: NDArray[np.int8],
     traits: Floats,
     rows: NDArray[np.bool_],
-    linked: NDArray[np.intp],
+    linked: Ints,
     strength: float,
 ) -> tuple[Floats, Floats]:
     """Replace the linked traits' score, on some rows, by one that correlates with the SNPs'."""

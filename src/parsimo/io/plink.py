@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from parsimo.data.genotypes import Genotypes, Positions
+from parsimo.data.genotypes import Genotypes
+from parsimo.engine.arrays import Ints
 from parsimo.errors import InputError
 
 SUFFIXES = (".bed", ".bim", ".fam")
@@ -62,7 +63,7 @@ class _BedFile:
 
         return open_bed(self.path, *self.shape, num_threads=1)
 
-    def read(self, rows: Positions, columns: Positions) -> NDArray[np.int8]:
+    def read(self, rows: Ints, columns: Ints) -> NDArray[np.int8]:
         return self._reader.read((rows, columns), dtype="int8", order="F")
 
 

@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from parsimo.engine.arrays import Floats, Ints, Numbers
 from parsimo.engine.jit import kernel
 from parsimo.engine.scca import MISSING
-
-Floats = NDArray[np.float64]
-Positions = NDArray[np.intp]
 
 _CHUNK_CELLS = 2**19
 
@@ -23,30 +21,30 @@ class Columns(Protocol):
     def shape(self) -> tuple[int, ...]:
         """The numbers of rows and columns."""
 
-    def read(self, columns: slice | Positions) -> NDArray[Any]:
+    def read(self, columns: slice | Ints) -> Numbers:
         """Return some columns, as int8, float32 or float64."""
 
 
 class ArrayColumns:
     """The columns of an array or memory map."""
 
-    def __init__(self, values: NDArray[Any]) -> None:
+    def __init__(self, values: Numbers) -> None:
         self.values, self.shape = values, values.shape
 
-    def read(self, columns: slice | Positions) -> NDArray[Any]:
+    def read(self, columns: slice | Ints) -> Numbers:
         return self.values[:, columns]
 
 
 class Standardized(NamedTuple):
     """Columns with mean 0 and variance 1, times the roots of the rows' weights."""
 
-    values: NDArray[np.floating]  # (columns, rows); 0 at a gap, and all along a constant column
+    values: Numbers  # (columns, rows); 0 at a gap, and all along a constant column
     means: Floats
     scales: Floats  # One over the standard deviation; 0 for a constant column
     gaps: int
 
 
-def read_block(X: Columns, columns: slice | Positions) -> NDArray[Any]:
+def read_block(X: Columns, columns: slice | Ints) -> Numbers:
     """Return some columns as the contiguous, read-only rows that `standardize` takes."""
     block = np.ascontiguousarray(X.read(columns).T).view(np.ndarray)
     block.flags.writeable = False  # Else read-only inputs would compile a second kernel.
@@ -58,7 +56,7 @@ def chunk_width(n_rows: int) -> int:
     return min(max(_CHUNK_CELLS // n_rows, 32), 2048)
 
 
-def chunks(X: Columns) -> Iterator[tuple[int, NDArray[Any]]]:
+def chunks(X: Columns) -> Iterator[tuple[int, Numbers]]:
     """Yield all columns in blocks, each with the position of its first."""
     width = chunk_width(X.shape[0])
     for start in range(0, X.shape[1], width):
@@ -66,25 +64,25 @@ def chunks(X: Columns) -> Iterator[tuple[int, NDArray[Any]]]:
 
 
 def standardize(
-    block: NDArray[Any], rows: Positions, roots: Floats, dtype: DTypeLike = np.float64
+    block: Numbers, rows: Ints, roots: Floats, dtype: DTypeLike = np.float64
 ) -> Standardized:
     """Standardise a block on some rows, whose weights are ``roots**2`` and sum to 1."""
     values, moments = np.empty((len(block), len(rows)), dtype), np.empty((2, len(block)))
     missing = float(MISSING) if block.dtype == np.int8 else math.nan
     gaps = _standardize(
-        block, rows.view(np.uintp), roots, missing, np.empty(len(rows)), values, moments
+        block, rows.view(np.uint64), roots, missing, np.empty(len(rows)), values, moments
     )
     return Standardized(values, moments[0], moments[1], gaps)
 
 
 @kernel
 def _standardize(
-    block: NDArray[Any],
-    rows: NDArray[np.uintp],
+    block: Numbers,
+    rows: NDArray[np.uint64],
     roots: Floats,
     missing: float,
     column: Floats,
-    out: NDArray[np.floating],
+    out: Numbers,
     moments: Floats,
 ) -> int:
     gaps = 0

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from parsimo.engine.arrays import Floats, Ints
+from parsimo.engine.dense import add_scaled, copy, dot
 from parsimo.engine.jit import inner_kernel, kernel
-
-Floats = NDArray[np.float64]
 
 SMALLEST_MULTIPLIER = 1e-4
 _SWEEPS = 30
@@ -23,12 +23,12 @@ class LocalPenalty(NamedTuple):
     entry: Floats  # (features,)
     row: float
     pair: float
-    edges: NDArray[np.intp]  # (edges, 2)
+    edges: Ints  # (edges, 2)
     row_duals: Floats  # (tasks, features); each feature's lie in the unit ball
     pair_duals: Floats  # (edges, tasks, 2); each pair lies in the unit disc
     magnitudes: Floats  # (tasks, features); this and the rest is scratch space
     silenced: NDArray[np.bool_]  # (tasks, features)
-    open_pairs: NDArray[np.intp]  # (edges * tasks, 2): an edge and a task
+    open_pairs: Ints  # (edges * tasks, 2): an edge and a task
 
 
 @kernel
@@ -152,32 +152,18 @@ def prox(
 
 
 @inner_kernel
-def _add_product(matrix: Floats, vector: Floats, factor: float, out: Floats) -> None:
-    """Add ``factor * matrix @ vector`` to ``out``, for a symmetric matrix and a sparse vector."""
-    for k in range(len(matrix)):
-        if vector[k] != 0.0:
-            scaled, line = factor * vector[k], matrix[k]
-            for j in range(len(line)):
-                out[j] += scaled * line[j]
-
-
-@inner_kernel
 def _quadratic_form(matrix: Floats, vector: Floats) -> float:
     total = 0.0
     for k in range(len(matrix)):
         if vector[k] != 0.0:
-            line, product = matrix[k], 0.0
-            for j in range(len(line)):
-                product += line[j] * vector[j]
-            total += vector[k] * product
+            total += vector[k] * dot(matrix[k], vector)
     return max(total, 0.0)
 
 
 @inner_kernel
 def _copy(source: Floats, target: Floats) -> None:
-    for c in range(source.shape[0]):
-        for j in range(source.shape[1]):
-            target[c, j] = source[c, j]
+    for c in range(len(source)):
+        copy(source[c], target[c])
 
 
 class Block(NamedTuple):
@@ -199,8 +185,7 @@ def _block_value(block: Block, penalty: LocalPenalty, weights: Floats) -> float:
     total = penalty_value(penalty, weights)
     for c in range(weights.shape[0]):
         total += _quadratic_form(block.curvature[c], weights[c])
-        for j in range(weights.shape[1]):
-            total -= 2.0 * block.linear[c, j] * weights[c, j]
+        total -= 2.0 * dot(block.linear[c], weights[c])
     return total
 
 
@@ -218,9 +203,13 @@ def _minimise_lagrangian(block: Block, penalty: LocalPenalty, weights: Floats, t
         for c in range(n_tasks):
             for j in range(n_features):
                 point[c, j] = ahead[c, j] + block.linear[c, j] / bound
-            _add_product(block.gram[c], ahead[c], -block.multipliers[c] / bound, point[c])
-            _add_product(block.curvature[c], ahead[c], -1.0 / bound, point[c])
-        prox(penalty, point, 0.5 / bound, np.int64(_SWEEPS), 0.01 * max(moved, tol), fresh)
+            for j in range(n_features):
+                if ahead[c, j] != 0.0:
+                    pull = -ahead[c, j] / bound
+                    add_scaled(block.multipliers[c] * pull, block.gram[c, j], point[c])
+                    if block.curvature.size:
+                        add_scaled(pull, block.curvature[c, j], point[c])
+        prox(penalty, point, 0.5 / bound, int(np.int64(_SWEEPS)), 0.01 * max(moved, tol), fresh)
         moved, uphill = 0.0, 0.0
         for c in range(n_tasks):
             for j in range(n_features):

@@ -11,20 +11,23 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from parsimo.engine.scca.kernels import Floats, LocalPenalty, prox
+from parsimo.engine.arrays import Floats, Ints
+from parsimo.engine.scca.kernels import LocalPenalty, prox
 
-Positions = NDArray[np.intp]
-
+_FEW = 100
 _SETTLED = 1e6  # A gradient so large that the prox spends none of a group's budget on its partners.
 
 
 class Graph(Protocol):
     """The pairs of features that the penalty joins."""
 
-    degrees: Positions
+    degrees: Ints
 
-    def edges_among(self, features: Positions) -> Positions:
+    def edges_among(self, features: Ints) -> Ints:
         """Return the edges within some sorted features, as pairs of positions among them."""
+
+    def degrees_among(self, features: Ints) -> Ints:
+        """Count each of some sorted features' edges to the others."""
 
 
 class CompleteGraph:
@@ -33,14 +36,17 @@ class CompleteGraph:
     def __init__(self, n_features: int) -> None:
         self.degrees = np.full(n_features, n_features - 1)
 
-    def edges_among(self, features: Positions) -> Positions:
+    def edges_among(self, features: Ints) -> Ints:
         return np.argwhere(features[:, None] < features)
+
+    def degrees_among(self, features: Ints) -> Ints:
+        return np.full(len(features), len(features) - 1)
 
 
 class ListedGraph:
     """A graph given by pairs of positions. Each pair counts once, and loops not at all."""
 
-    def __init__(self, n_features: int, edges: Positions) -> None:
+    def __init__(self, n_features: int, edges: Ints) -> None:
         low, high = np.minimum(*edges.T), np.maximum(*edges.T)
         codes = np.sort((low * n_features + high)[low != high], kind="stable")
         low, self._neighbours = np.divmod(codes[np.diff(codes, prepend=-1) > 0], n_features)
@@ -48,7 +54,7 @@ class ListedGraph:
         self._starts = np.concatenate([[0], onward.cumsum()])
         self.degrees = onward + np.bincount(self._neighbours, minlength=n_features)
 
-    def edges_among(self, features: Positions) -> Positions:
+    def edges_among(self, features: Ints) -> Ints:
         starts = self._starts[features]
         counts = self._starts[features + 1] - starts
         first = np.repeat(np.arange(len(features)), counts)
@@ -56,6 +62,9 @@ class ListedGraph:
         neighbours = self._neighbours[slots]
         second = np.searchsorted(features, neighbours)
         return np.column_stack([first, second])[features.take(second, mode="clip") == neighbours]
+
+    def degrees_among(self, features: Ints) -> Ints:
+        return np.bincount(self.edges_among(features).ravel(), minlength=len(features))
 
 
 @dataclass(frozen=True)
@@ -76,25 +85,25 @@ class Penalty:
         """Return the penalty with each strength multiplied."""
         return Penalty(self.row * factor, self.entry * factor, self.pair * factor, self.graph)
 
-    def restrict(self, features: Positions, n_tasks: int) -> LocalPenalty:
+    def restrict(self, features: Ints, n_tasks: int) -> LocalPenalty:
         """Return the penalty on some sorted features, when all others are zero."""
-        edges, entry = self._fold_in_outside(features)
+        edges = self.graph.edges_among(features if self.pair else features[:0])
         shape = n_tasks, len(features)
         return LocalPenalty(
-            entry=entry,
+            entry=self._thresholds(features),
             row=float(self.row),
             pair=float(self.pair),
-            edges=edges,
+            edges=np.ascontiguousarray(edges),
             row_duals=np.zeros(shape),
             pair_duals=np.zeros((len(edges), n_tasks, 2)),
             magnitudes=np.empty(shape),
             silenced=np.empty(shape, np.bool_),
-            open_pairs=np.empty((len(edges) * n_tasks, 2), np.intp),
+            open_pairs=np.empty((len(edges) * n_tasks, 2), np.int64),
         )
 
     def violations(
-        self, features: Positions, gradient: Floats, nonzero: NDArray[np.bool_], tol: float
-    ) -> tuple[Positions, Floats]:
+        self, features: Ints, gradient: Floats, nonzero: NDArray[np.bool_], tol: float
+    ) -> tuple[Ints, Floats]:
         """Return the features with a zero weight that should not be zero, and by how much.
 
         A bound on each gradient alone would miss runs of neighbours that enter together. The
@@ -108,22 +117,19 @@ class Penalty:
         tol : the largest violation to pass over
         """
         pull = np.where(nonzero, _SETTLED, np.abs(gradient))
-        for _ in range(3):
-            if len(features) < 200:
-                break
+        while len(features) > _FEW:
             # Rows that their own norm silences go first, which also isolates their neighbours.
-            excess = np.maximum(pull - self._fold_in_outside(features)[1], 0.0)
+            excess = np.maximum(pull - self._thresholds(features), 0.0)
             live = np.einsum("cj,cj->j", excess, excess) > self.row**2
             features, pull = features[live], pull.compress(live, axis=1)
+            if live.mean() > 0.95:
+                break
         moved = np.empty_like(pull)
         prox(self.restrict(features, len(pull)), pull, 1.0, 200, 0.01 * tol, moved)
         worst = np.where(pull == _SETTLED, 0.0, moved).max(axis=0)
         return features[worst > tol], worst[worst > tol]
 
-    def _fold_in_outside(self, features: Positions) -> tuple[Positions, Floats]:
-        """Return the inner edges and entry strengths: an edge to a zero is an absolute value."""
-        if self.pair == 0:
-            return np.empty((0, 2), np.intp), np.full(len(features), float(self.entry))
-        edges = np.ascontiguousarray(self.graph.edges_among(features))
-        inner = np.bincount(edges.ravel(), minlength=len(features))
-        return edges, self.entry + float(self.pair) * (self.graph.degrees[features] - inner)
+    def _thresholds(self, features: Ints) -> Floats:
+        """Return the entry strengths, with each edge to a zero outside as an absolute value."""
+        outside = self.graph.degrees[features] - self.graph.degrees_among(features)
+        return self.entry + float(self.pair) * outside

@@ -5,7 +5,8 @@ Several searches advance in lockstep, so that one pass over X serves every start
 
 import numpy as np
 
-from parsimo.engine.scca.columns import Floats, Positions, chunks, standardize
+from parsimo.engine.arrays import Floats, Ints, Numbers
+from parsimo.engine.scca.columns import chunks, standardize
 from parsimo.engine.scca.penalty import Penalty
 from parsimo.engine.scca.starts import SparseWeights, stack_tasks
 from parsimo.engine.scca.working_set import Problem, Solution, WorkingSet
@@ -30,9 +31,7 @@ def solve(problems: list[Problem], starts: list[SparseWeights], tol: float) -> l
     return [search.solution for search in searches]
 
 
-def prune(
-    problem: Problem, solution: Solution, allowance: int, free: Positions, tol: float
-) -> Solution:
+def prune(problem: Problem, solution: Solution, allowance: int, free: Ints, tol: float) -> Solution:
     """Drop the weakest features, refitting the rest, until few enough lie outside ``free``."""
     while True:
         u = solution.u.support()
@@ -46,6 +45,11 @@ def prune(
         search = _Search(problem, _restart(problem, SparseWeights(kept, u.on(kept)), solution))
         _run([search], tol, _PASSES, closed=True)
         solution = search.solution
+
+
+def is_full(solution: Solution) -> bool:
+    """Tell whether a side has so many features in use that its working set may grow no more."""
+    return any(len(w.support().features) >= LARGEST_SUPPORT for w in (solution.u, solution.v))
 
 
 class _Search:
@@ -92,8 +96,7 @@ def _run(searches: list[_Search], tol: float, passes: int, closed: bool = False)
             search.admit(on_x[k], on_traits[k], tol, shed=done < 3)
             at_rest, precise = rested[k]
             search.solution.converged = at_rest and precise and not search.n_admitted
-            full = len(search.solution.u.support().features) >= LARGEST_SUPPORT
-            if not (search.solution.converged or full):
+            if not (search.solution.converged or is_full(search.solution)):
                 unfinished.append(search)
         if not (searches := unfinished):
             return
@@ -108,7 +111,7 @@ def _pass_over_x(
     limits = np.array([search.problem.x_penalty.entry for search in searches])[:, None]
     found: list[list[SparseWeights]] = [[] for _ in searches]
     for start, block in chunks(X):
-        gradients = np.array(
+        gradients: Numbers = np.array(
             [
                 residual @ standardize(block, task.rows, task.roots, np.float32).values.T
                 for task, residual in zip(tasks, stacked, strict=True)
@@ -121,7 +124,7 @@ def _pass_over_x(
 
 def _violators(
     penalty: Penalty, weights: SparseWeights, gradient: SparseWeights, tol: float
-) -> Positions:
+) -> Ints:
     """Return the worst violators outside the working set, at most as many as are in use."""
     used = weights.support()
     features = np.union1d(gradient.features, used.features)
@@ -132,7 +135,7 @@ def _violators(
     return worst_first[: max(_FEWEST_ADMITTED, min(len(used.features), LARGEST_SUPPORT // 4))]
 
 
-def _extend(weights: SparseWeights, new: Positions, shed: bool) -> SparseWeights:
+def _extend(weights: SparseWeights, new: Ints, shed: bool) -> SparseWeights:
     features = np.union1d((weights.support() if shed else weights).features, new)
     return SparseWeights(features, weights.on(features))
 
@@ -140,7 +143,7 @@ def _extend(weights: SparseWeights, new: Positions, shed: bool) -> SparseWeights
 def _begin(problem: Problem, u: SparseWeights) -> Solution:
     """Pair starting weights on X with zeros on the traits that correlate most with them."""
     n_tasks = len(problem.tasks)
-    nothing = SparseWeights(np.empty(0, np.intp), np.zeros((n_tasks, 0)))
+    nothing = SparseWeights(np.empty(0, np.int64), np.zeros((n_tasks, 0)))
     solution = Solution(
         SparseWeights(u.features, u.values.copy()), nothing, np.full((2, n_tasks), 0.5)
     )

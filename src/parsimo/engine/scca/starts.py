@@ -5,13 +5,14 @@ feature-trait correlations, keeps the strongest features and takes their leading
 The second first flattens the traits' dominant factors, which would otherwise drown the signal.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from parsimo.engine.arrays import Floats, Ints, Numbers
 from parsimo.engine.jit import kernel
-from parsimo.engine.scca.columns import Columns, Floats, Positions, chunks, read_block, standardize
+from parsimo.engine.scca.columns import Columns, chunks, read_block, standardize
 from parsimo.engine.scca.tasks import Task
 
 _KEPT = 50
@@ -23,17 +24,17 @@ _NEGLIGIBLE = 0.1  # Of the largest weight. The optimality check brings back any
 class SparseWeights(NamedTuple):
     """Weights of all tasks on a few features."""
 
-    features: Positions  # Sorted
+    features: Ints  # Sorted
     values: Floats  # (tasks, features)
 
-    def on(self, features: Positions) -> Floats:
+    def on(self, features: Ints) -> Floats:
         """Return the weights of other sorted features, with zeros for new ones."""
         values = np.zeros((len(self.values), len(features)))
         shared = self.holds(features)
         values[:, shared] = self.values[:, self.features.searchsorted(features[shared])]
         return values
 
-    def holds(self, features: Positions) -> NDArray[np.bool_]:
+    def holds(self, features: Ints) -> NDArray[np.bool_]:
         """Tell which of some features are among these."""
         return self.features.searchsorted(features, "right") > self.features.searchsorted(features)
 
@@ -53,7 +54,7 @@ class Survey(NamedTuple):
     """What the screening pass found."""
 
     starts: list[SparseWeights]
-    constant: Positions  # Features that vary in no task
+    constant: Ints  # Features that vary in no task
     gaps: int  # Summed over the tasks
 
 
@@ -104,7 +105,7 @@ class _Screen:
         left = np.sum(traits**2, axis=1) - axes**2 @ (sizes - _LARGEST_EIGENVALUE)
         self._rescale = 1 / np.sqrt(np.maximum(left, 1e-4))
 
-    def correlations(self, features: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def correlations(self, features: Numbers) -> tuple[Numbers, Numbers]:
         plain = features @ self._traits
         flattened = (plain @ self._axes) @ self._removal  # Of low rank: far cheaper than anew.
         np.subtract(plain, flattened, out=flattened)
@@ -112,7 +113,7 @@ class _Screen:
         return plain, flattened
 
 
-def _dominant_axes(traits: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _dominant_axes(traits: Numbers) -> tuple[Numbers, Numbers]:
     """Return the large eigenvalues of the traits' correlation matrix, and their vectors."""
     wide = traits.shape[0] > traits.shape[1]
     sizes, axes = np.linalg.eigh(traits.T @ traits if wide else traits @ traits.T)
@@ -122,7 +123,7 @@ def _dominant_axes(traits: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 @kernel
-def _excess_squares(correlations: NDArray[Any], threshold: np.float32, out: NDArray[Any]) -> None:
+def _excess_squares(correlations: Numbers, threshold: np.float32, out: Numbers) -> None:
     """Sum each row's squares after soft-thresholding; a trace of the rest breaks ties at zero."""
     for j in range(len(correlations)):
         line, total = correlations[j], np.float32(0.0)
@@ -133,7 +134,7 @@ def _excess_squares(correlations: NDArray[Any], threshold: np.float32, out: NDAr
 
 
 def _leading_weights(
-    X: Columns, task: Task, screen: _Screen, view: int, strength: NDArray[Any]
+    X: Columns, task: Task, screen: _Screen, view: int, strength: Numbers
 ) -> SparseWeights:
     kept = np.sort(np.argpartition(-strength, min(_KEPT, len(strength) - 1))[:_KEPT])
     features = task.features(read_block(X, kept))
@@ -142,7 +143,7 @@ def _leading_weights(
     block = excess if excess.any() else correlations
     weights = _leading_vector(block @ block.T)
     large = np.abs(weights) > _NEGLIGIBLE * np.abs(weights).max()
-    spread = np.linalg.norm(weights[large] @ features[large])
+    spread = float(np.linalg.norm(weights[large] @ features[large]))
     return SparseWeights(kept[large], weights[None, large] / max(spread, 1e-6))
 
 

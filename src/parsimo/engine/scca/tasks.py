@@ -1,12 +1,11 @@
 """One task for each diagnosis: who counts, and their traits net of the covariates."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from parsimo.engine.scca.columns import Floats, Positions, standardize
+from parsimo.engine.arrays import Floats, Ints, Numbers
+from parsimo.engine.scca.columns import standardize
 
 _ROUNDING = 1e-22  # The share of a sum of squares that rounding alone can leave unexplained.
 
@@ -18,7 +17,7 @@ class Task:
     Values are multiplied by the roots of their rows' weights, so inner products are covariances.
     """
 
-    rows: Positions  # Of X
+    rows: Ints  # Of X
     roots: Floats
     gain: float
     traits: Floats  # (traits, rows), standardised
@@ -37,7 +36,7 @@ class Task:
         """Project the covariates, and earlier components, out of vectors on the X side."""
         return values - (values @ self.x_basis) @ self.x_basis.T
 
-    def features(self, block: NDArray[Any]) -> Floats:
+    def features(self, block: Numbers) -> Floats:
         """Return a block of X as the task sees it, features by rows."""
         return self.adjust(standardize(block, self.rows, self.roots).values)
 
@@ -58,7 +57,7 @@ def orthonormal_basis(columns: Floats) -> Floats:
 
 
 def make_tasks(
-    rows: Positions, traits: Floats, labels: Positions, covariates: Floats, pooling: str
+    rows: Ints, traits: Floats, labels: Ints, covariates: Floats, pooling: str
 ) -> list[Task]:
     """State the tasks for some rows of X.
 

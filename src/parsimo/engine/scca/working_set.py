@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parsimo.engine.scca.columns import Columns, Floats, read_block
+from parsimo.engine.arrays import Floats
+from parsimo.engine.scca.columns import Columns, read_block
 from parsimo.engine.scca.kernels import Block, descend, penalty_value
 from parsimo.engine.scca.penalty import Penalty
 from parsimo.engine.scca.starts import SparseWeights

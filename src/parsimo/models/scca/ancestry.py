@@ -1,22 +1,15 @@
 """Principal components of the genotypes, to be adjusted for as covariates."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from parsimo.data.genotypes import as_floats, is_autosome
 from parsimo.data.table import column_chunks
-from parsimo.engine.scca.columns import (
-    ArrayColumns,
-    Columns,
-    Floats,
-    Positions,
-    chunks,
-    standardize,
-)
+from parsimo.engine.arrays import Floats, Ints, Numbers
+from parsimo.engine.scca.columns import ArrayColumns, Columns, chunks, standardize
 from parsimo.errors import InputError
 from parsimo.storage import storable
 
@@ -30,7 +23,7 @@ _POWER_STEPS = 7
 class Ancestry:
     """Leading components of evenly spaced autosomal markers, of variance 1 in training."""
 
-    markers: Positions
+    markers: Ints
     means: Floats
     loadings: Floats  # (markers, components), for centred raw values
 
@@ -53,7 +46,8 @@ class Ancestry:
         roots = np.full(len(rows), len(rows) ** -0.5)
         image = rng.standard_normal((len(rows), n_components + _SPARE_DIRECTIONS))
         for _ in range(_POWER_STEPS):
-            basis, image, parts = np.linalg.qr(image)[0], 0.0, []
+            basis = np.linalg.qr(image)[0]
+            image, parts = np.zeros_like(basis), []
             for _, block in chunks(values):
                 standard = standardize(block, rows, roots)
                 product = standard.values @ basis
@@ -64,7 +58,7 @@ class Ancestry:
         inverse = np.divide(1.0, sizes, out=np.zeros_like(sizes), where=sizes > 1e-8)
         return cls(markers, means, (scales[:, None] * axes * inverse)[:, :n_components])
 
-    def project(self, values: NDArray[Any]) -> Floats:
+    def project(self, values: Numbers) -> Floats:
         """Return people's components from their values at the markers."""
         components = np.zeros((len(values), self.loadings.shape[1]))
         for part in column_chunks(values.shape):

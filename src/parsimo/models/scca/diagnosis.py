@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import softmax
 
-from parsimo.engine.scca.columns import Floats, Positions
+from parsimo.engine.arrays import Floats, Ints
 from parsimo.models.scca.pairs import Scores
 from parsimo.storage import storable
 
@@ -25,7 +25,7 @@ class TraitRidge(NamedTuple):
     left_out: Floats  # Each training person's prediction from a fit without them
 
     @classmethod
-    def fit(cls, traits: Floats, labels: Positions) -> Self:
+    def fit(cls, traits: Floats, labels: Ints) -> Self:
         """Choose the ridge by leaving one out, which one eigendecomposition gives for all."""
         n, seen = len(traits), ~np.isnan(traits)
         means = np.sum(traits, axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
@@ -64,10 +64,10 @@ class Diagnoser:
     uses_scores: bool
     centres: Floats  # (classes, inputs)
     whiteners: Floats  # (classes, inputs, inputs)
-    offsets: Floats  # (classes,): the log prior less half the log determinant
+    shares: Floats  # (classes,)
 
     @classmethod
-    def fit(cls, ridge: TraitRidge, labels: Positions, scores: Scores | None) -> Self:
+    def fit(cls, ridge: TraitRidge, labels: Ints, scores: Scores | None) -> Self:
         """Fit a linear discriminant without scores, and a quadratic one with them."""
         inputs = _join(ridge.left_out, scores)
         sizes = np.bincount(labels)
@@ -83,22 +83,27 @@ class Diagnoser:
         roots = np.linalg.cholesky(
             covariances + np.diag(np.where(variances > 1e-20, 1e-3 * variances, 1.0))
         )
-        offsets = np.log(sizes) - np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         return cls(
-            ridge.means, ridge.coefs, scores is not None, centres, np.linalg.inv(roots), offsets
+            ridge.means,
+            ridge.coefs,
+            scores is not None,
+            centres,
+            np.linalg.inv(roots),
+            sizes / sizes.sum(),
         )
 
     def probabilities(self, traits: Floats, scores: Scores | None) -> Floats:
-        """Return each person's chance of each diagnosis."""
+        """Return each person's chance of each diagnosis; with no trait at all, its share."""
         predictions = np.nan_to_num(traits - self.trait_means) @ self.trait_coefs
         inputs = _join(predictions, scores if self.uses_scores else None)
         whitened = (inputs - self.centres[:, None, :]) @ self.whiteners.mT
-        return softmax(self.offsets - np.sum(whitened**2, axis=2).T / 2, axis=1)
+        log_peaks = np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
+        log_densities = log_peaks - np.sum(whitened**2, axis=2).T / 2
+        log_densities[np.isnan(traits).all(axis=1)] = 0.0
+        return softmax(np.log(self.shares) + log_densities, axis=1)
 
 
-def scores_help(
-    traits: Floats, labels: Positions, scores: Scores, train: Positions, test: Positions
-) -> bool:
+def scores_help(traits: Floats, labels: Ints, scores: Scores, train: Ints, test: Ints) -> bool:
     """Tell whether scores fitted to ``train`` lower the Brier score on ``test``."""
     ridge = TraitRidge.fit(traits[train], labels[train])
     truth = np.eye(labels.max() + 1)[labels[test]]

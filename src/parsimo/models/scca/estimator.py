@@ -16,7 +16,8 @@ from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.genotypes import Genotypes
 from parsimo.data.names import column_names
 from parsimo.data.table import Table
-from parsimo.engine.scca.columns import Columns, Floats, Positions
+from parsimo.engine.arrays import Floats, Ints
+from parsimo.engine.scca.columns import Columns
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.models.base import SparseModel, in_order_of
 from parsimo.models.scca import features, graphs, notes, tables
@@ -29,6 +30,7 @@ from parsimo.models.scca.phenotypes import Layout, Phenotypes, as_phenotype_tabl
 from parsimo.models.scca.settings import (
     DIAGNOSIS_WEIGHTS,
     check_components,
+    check_permutations,
     check_settings,
     strength,
 )
@@ -300,6 +302,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
     def _study(self, X: Columns, places: pd.DataFrame | None, people: Phenotypes) -> Study:
         self.layout_.check_sizes(people)
         check_components(self.n_components, X.shape[1], people)
+        check_permutations(self.n_permutations, self.n_components * len(self.classes_))
         chosen = self.feature_graph
         if isinstance(chosen, str) and chosen == "auto":
             chosen = (
@@ -323,7 +326,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
             max_features=self.max_features,
         )
 
-    def _tune(self, study: Study, splitter: Splitter, rows: Positions) -> tuple[Factors, int]:
+    def _tune(self, study: Study, splitter: Splitter, rows: Ints) -> tuple[Factors, int]:
         """Return the multiples of the default strengths, and how many folds chose them."""
         self.tuning_ = None
         if self.cv is None or len(grid_of(study)) == 1:
@@ -356,7 +359,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
         names = getattr(self, "feature_names_in_", None)
         return np.arange(self.n_features_in_) if names is None else names
 
-    def _needed(self) -> Positions:
+    def _needed(self) -> Ints:
         """Return the columns of X that scoring reads."""
         used = self.pairs_.features
         return used if self.ancestry_ is None else np.union1d(used, self.ancestry_.markers)

@@ -7,7 +7,8 @@ import pandas as pd
 
 from parsimo.data.genotypes import MISSING, Genotypes
 from parsimo.data.table import Table
-from parsimo.engine.scca.columns import ArrayColumns, Columns, Positions, chunks
+from parsimo.engine.arrays import Ints
+from parsimo.engine.scca.columns import ArrayColumns, Columns, chunks
 from parsimo.errors import InputError
 
 _SMALL_FILE = 2**25  # Calls. Up to this many are decoded once and not at every pass.
@@ -47,7 +48,7 @@ def places_of(X: Genotypes | Table, chromosomes: Any) -> pd.DataFrame | None:
     return places.assign(chromosome=pd.Categorical(np.asarray(chromosomes)))
 
 
-def describe(places: pd.DataFrame | None, columns: Positions, labels: np.ndarray) -> pd.DataFrame:
+def describe(places: pd.DataFrame | None, columns: Ints, labels: np.ndarray) -> pd.DataFrame:
     """Return the chromosome, position and alleles of some columns, as far as they are known."""
     known = pd.DataFrame(index=labels[columns])
     if places is None:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from parsimo.data.genotypes import as_floats
-from parsimo.engine.scca.columns import Columns, Floats, Positions, read_block, standardize
+from parsimo.engine.arrays import Floats, Ints
+from parsimo.engine.scca.columns import Columns, read_block, standardize
 from parsimo.engine.scca.penalty import Graph, Penalty
 from parsimo.engine.scca.solver import prune, solve
 from parsimo.engine.scca.starts import Survey, survey
@@ -72,7 +73,7 @@ class Study:
     n_components: int
     max_features: int | None
 
-    def problem(self, rows: Positions) -> Problem:
+    def problem(self, rows: Ints) -> Problem:
         """State the first component's problem on some rows."""
         traits, labels, covariates = self.people.take(rows)
         tasks = make_tasks(rows, traits, labels, covariates, self.pooling)
@@ -93,11 +94,12 @@ class Fit(NamedTuple):
     screening: Survey
 
 
-def fit_pairs(study: Study, rows: Positions, factors: Factors, tol: float) -> Fit:
+def fit_pairs(study: Study, rows: Ints, factors: Factors, tol: float) -> Fit:
     """Fit each component in turn to what the earlier ones leave."""
     first = problem = _scaled(study.problem(rows), factors)
-    screenings, solutions = [], []
-    used = np.empty(0, np.intp)
+    screenings: list[Survey] = []
+    solutions: list[Solution] = []
+    used = np.empty(0, np.int64)
     for k in range(study.n_components):
         if solutions:
             scores = WorkingSet(problem, solutions[-1]).scores()
@@ -135,7 +137,7 @@ def _score_grid(fold: Fold, study: Study) -> list[float]:
     solutions = solve(problems, survey(study.X, base.tasks).starts, FOLD_TOL)
     held_out, means = study.people.take(test), []
     for problem, solution in zip(problems, solutions, strict=True):
-        capped = _capped(study, problem, solution, np.empty(0, np.intp), 0, FOLD_TOL)
+        capped = _capped(study, problem, solution, np.empty(0, np.int64), 0, FOLD_TOL)
         scores = study.scores(_collect(study, base.tasks, [capped])).take(test)
         correlations = own_correlations(scores, held_out.labels, held_out.covariates[:, :0])
         means.append(float(np.nan_to_num(correlations).mean()))
@@ -150,7 +152,7 @@ def _scaled(problem: Problem, factors: Factors) -> Problem:
 
 
 def _capped(
-    study: Study, problem: Problem, solution: Solution, used: Positions, k: int, tol: float
+    study: Study, problem: Problem, solution: Solution, used: Ints, k: int, tol: float
 ) -> Solution:
     """Give component k an even share of the features that the earlier ones left."""
     if study.max_features is None:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from parsimo.data.genotypes import MISSING, Genotypes
 from parsimo.data.names import quote, suggest
-from parsimo.engine.scca.columns import Columns, Positions, chunks
+from parsimo.engine.arrays import Ints
+from parsimo.engine.scca.columns import Columns, chunks
 from parsimo.engine.scca.penalty import CompleteGraph, Graph, ListedGraph
 from parsimo.errors import InputError
 
@@ -21,7 +22,7 @@ def holds_allele_counts(X: Columns) -> bool:
     return bool(known.size and known.min() >= 0 and 1 < known.max() <= 2)
 
 
-def chain_edges(n_features: int, places: pd.DataFrame | None) -> Positions:
+def chain_edges(n_features: int, places: pd.DataFrame | None) -> Ints:
     """Join each feature to the next on its chromosome, by position if that is known."""
     order = np.arange(n_features)
     if places is None or "chromosome" not in places:
@@ -38,7 +39,7 @@ def make_graph(
     """Build the graph that the estimator's setting ``name`` describes, on these columns."""
     size = len(labels)
     if setting is None:
-        return ListedGraph(size, np.empty((0, 2), np.intp))
+        return ListedGraph(size, np.empty((0, 2), np.int64))
     if not isinstance(setting, str):
         return ListedGraph(size, _listed_edges(setting, name, pd.Index(labels)))
     if setting == "complete":
@@ -51,10 +52,10 @@ def make_graph(
     )
 
 
-def _listed_edges(setting: Any, name: str, labels: pd.Index) -> Positions:
+def _listed_edges(setting: Any, name: str, labels: pd.Index) -> Ints:
     cells = np.asarray(setting, dtype=object)
     if not cells.size:
-        return np.empty((0, 2), np.intp)
+        return np.empty((0, 2), np.int64)
     if isinstance(setting, pd.DataFrame) and set(setting.index) == set(setting.columns):
         pairs = np.argwhere(setting.to_numpy() != 0)
         cells = np.column_stack([setting.index[pairs[:, 0]], setting.columns[pairs[:, 1]]])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from parsimo.engine.scca.columns import Positions
+from parsimo.engine.arrays import Ints
 from parsimo.errors import InputError
 from parsimo.models.scca.diagnosis import scores_help
 from parsimo.models.scca.fitting import FOLD_TOL, Study, fit_pairs, tune
@@ -19,11 +19,11 @@ class Splitter(NamedTuple):
     """Draws folds of any rows that keep the groups whole and the diagnoses balanced."""
 
     layout: Layout
-    labels: Positions
-    units: Positions
+    labels: Ints
+    units: Ints
     seed: int
 
-    def folds(self, cv: object, rows: Positions) -> tuple[list[Fold], list[str]]:
+    def folds(self, cv: object, rows: Ints) -> tuple[list[Fold], list[str]]:
         """Return folds as rows of X, and notes on them."""
         folds = make_folds(
             cv,
@@ -58,7 +58,7 @@ def hold_out(
         splitter.layout.check_sizes(people.take(train))
         inner = splitter.folds(n_tuning_folds, train)[0] if n_tuning_folds else []
     except InputError:  # Too few people to split.
-        nobody = np.zeros(len(classes), np.intp)
+        nobody = np.zeros(len(classes), np.int64)
         return Verdict(tabulate(classes, nobody, np.full(shape, np.nan), np.ones(shape)), False)
     factors = tune(study, inner, n_jobs)[0] if inner else (1.0, 1.0)
     pairs = fit_pairs(study, train, factors, FOLD_TOL).pairs

@@ -3,7 +3,7 @@
 import numpy as np
 
 from parsimo.data.names import count, examples
-from parsimo.engine.scca.solver import LARGEST_SUPPORT
+from parsimo.engine.scca.solver import LARGEST_SUPPORT, is_full
 from parsimo.models.scca.fitting import Fit
 from parsimo.models.scca.tables import pair_names
 
@@ -42,10 +42,10 @@ def cautions(fit: Fit) -> list[str]:
             "Nothing was selected, so every correlation is 0: no association was strong enough "
             "for the penalties (alpha and trait_alpha)."
         )
-    if any(len(s.u.support().features) >= LARGEST_SUPPORT for s in fit.solutions):
+    if any(map(is_full, fit.solutions)):
         found.append(
             f"The solver stopped short of the optimum at its limit of {LARGEST_SUPPORT:,} "
-            "selected features. Raise alpha, set max_features, or adjust for ancestry."
+            "selected features or traits. Raise alpha or trait_alpha, or adjust for ancestry."
         )
     elif not all(solution.converged for solution in fit.solutions):
         found.append("The weights had not settled when the solver stopped. Raise tol or alpha.")

@@ -1,13 +1,13 @@
 """The fitted pairs of scores, and how to compute them for anyone."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from parsimo.data.genotypes import as_floats
-from parsimo.engine.scca.columns import Floats, Positions
+from parsimo.engine.arrays import Floats, Ints, Numbers
 from parsimo.engine.scca.tasks import orthonormal_basis
 from parsimo.models.scca.phenotypes import Phenotypes
 from parsimo.storage import storable
@@ -55,7 +55,7 @@ class Scores(NamedTuple):
     x: Floats
     y: Floats
 
-    def take(self, rows: Positions) -> "Scores":
+    def take(self, rows: Ints) -> "Scores":
         """Return some of the people."""
         return Scores(self.x[rows], self.y[rows])
 
@@ -65,7 +65,7 @@ class Scores(NamedTuple):
 class Pairs:
     """For each task and component, a sparse score of X and a sparse score of the traits."""
 
-    features: Positions  # The columns of X in use
+    features: Ints  # The columns of X in use
     x_means: Floats  # (tasks, features)
     x: Side
     y: Side
@@ -75,14 +75,14 @@ class Pairs:
         """Whether both sides have any weight, as (components, tasks)."""
         return np.asarray(self.x.weights.any(axis=2) & self.y.weights.any(axis=2)).T
 
-    def scores(self, features: NDArray[Any], people: Phenotypes) -> Scores:
+    def scores(self, features: Numbers, people: Phenotypes) -> Scores:
         """Return the scores of people whose values of the features in use are given."""
         return Scores(
             self.x.scores(as_floats(features), people.covariates, self.x_means),
             self.y.scores(people.traits, people.covariates),
         )
 
-    def strongest_pair(self, features: NDArray[Any], people: Phenotypes) -> "Pairs":
+    def strongest_pair(self, features: Numbers, people: Phenotypes) -> "Pairs":
         """Return the one feature in use and the one trait that correlate most, by diagnosis."""
         on_x, on_y = np.zeros_like(self.x.weights), np.zeros_like(self.y.weights)
         for c in range(len(on_x) if len(self.features) else 0):
@@ -95,11 +95,11 @@ class Pairs:
             on_x[c, 0, j], on_y[c, 0, k] = np.sign(strengths[j, k]), 1.0
         return replace(self, x=replace(self.x, weights=on_x), y=replace(self.y, weights=on_y))
 
-    def matching(self, reference: "Pairs") -> Positions:
+    def matching(self, reference: "Pairs") -> Ints:
         """Return, by task, which of these components resembles each of the reference's."""
         n_tasks, n_components = self.x.weights.shape[:2]
         if n_components == 1:
-            return np.zeros((n_tasks, 1), np.intp)
+            return np.zeros((n_tasks, 1), np.int64)
         from scipy.optimize import linear_sum_assignment
 
         _, theirs, ours = np.intersect1d(reference.features, self.features, return_indices=True)
@@ -126,7 +126,7 @@ def cosines(x: Floats, y: Floats) -> Floats:
     return np.sum(x * y, axis=0) / np.where(sizes > 0, sizes, np.inf)
 
 
-def own_scores(scores: Scores, labels: Positions, nuisance: Floats) -> tuple[Floats, Floats]:
+def own_scores(scores: Scores, labels: Ints, nuisance: Floats) -> tuple[Floats, Floats]:
     """Return each person's scores in their own diagnosis's task, as (people, components).
 
     What ``nuisance`` explains within a diagnosis is taken out, as far as its size allows.
@@ -148,7 +148,7 @@ def correlate(x: Floats, y: Floats) -> Floats:
     return np.where(varies, cosines(x - x.mean(axis=0), y - y.mean(axis=0)), 0.0)
 
 
-def own_correlations(scores: Scores, labels: Positions, nuisance: Floats) -> Floats:
+def own_correlations(scores: Scores, labels: Ints, nuisance: Floats) -> Floats:
     """Return the correlations within each diagnosis, as (components, tasks)."""
     x, y = own_scores(scores, labels, nuisance)
     tasks = range(scores.x.shape[2])

@@ -3,20 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from parsimo.engine.scca.columns import Floats, Positions
+from parsimo.engine.arrays import Floats, Ints
 from parsimo.models.scca.pairs import Scores, cosines, residualize
 from parsimo.models.scca.phenotypes import Phenotypes, n_free
 from parsimo.tuning.folds import label_codes
 
 LEVEL = 0.05
-_FEWEST_FREE = 3  # Fewer degrees of freedom leave too few permutations to reach the level.
+_FEWEST_FREE = 5  # Fewer degrees of freedom leave too few rearrangements to reach the level.
 _CELLS_AT_ONCE = 2**19
 
 
 def permutation_test(
     scores: Scores,
     people: Phenotypes,
-    units: Positions,
+    units: Ints,
     n_permutations: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
@@ -28,10 +28,10 @@ def permutation_test(
     """
     correlations = np.full(scores.x.shape[1:], np.nan)
     pvalues = np.ones_like(correlations)
-    for c in range(correlations.shape[1]):
+    for c in range(scores.x.shape[2]):
         rows = np.flatnonzero(people.labels == c)
         covariates = people.covariates[rows]
-        if n_free(covariates) < _FEWEST_FREE:
+        if min(n_free(covariates), len(np.unique(units[rows])) - 1) < _FEWEST_FREE:
             continue
         x, y = (residualize(side[rows, :, c], covariates) for side in scores)
         correlations[:, c] = cosines(x, y)
@@ -41,7 +41,7 @@ def permutation_test(
 
 
 def _count_as_large(
-    x: Floats, y: Floats, units: Positions, n_draws: int, rng: np.random.Generator
+    x: Floats, y: Floats, units: Ints, n_draws: int, rng: np.random.Generator
 ) -> Floats:
     """Count the random rearrangements whose covariance is at least the observed one."""
     by_unit = np.array([np.bincount(units, column) for column in (x * y).T]).T
@@ -67,7 +67,7 @@ def holm(pvalues: Floats) -> Floats:
 
 
 def tabulate(
-    classes: np.ndarray, sizes: Positions, correlations: Floats, pvalues: Floats
+    classes: np.ndarray, sizes: Ints, correlations: Floats, pvalues: Floats
 ) -> pd.DataFrame:
     """Return a row for each component and diagnosis, in the order of the weights' columns."""
     n_components = len(pvalues)

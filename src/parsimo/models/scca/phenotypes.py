@@ -10,7 +10,7 @@ import pandas as pd
 from parsimo.data.encoding import Encoder
 from parsimo.data.names import count, examples, quote
 from parsimo.data.table import Table, align, as_table
-from parsimo.engine.scca.columns import Floats, Positions
+from parsimo.engine.arrays import Floats, Ints
 from parsimo.engine.scca.tasks import orthonormal_basis
 from parsimo.errors import InputError
 from parsimo.storage import storable
@@ -24,10 +24,10 @@ class Phenotypes(NamedTuple):
     """What is known of each person beside X."""
 
     traits: Floats  # With NaN for gaps
-    labels: Positions  # The diagnosis, from 0; -1 if it is unknown or there is no trait
+    labels: Ints  # The diagnosis, from 0; -1 if it is unknown or there is no trait
     covariates: Floats  # Complete and standardised
 
-    def take(self, rows: Positions) -> "Phenotypes":
+    def take(self, rows: Ints) -> "Phenotypes":
         """Return some of the people."""
         return Phenotypes(self.traits[rows], self.labels[rows], self.covariates[rows])
 
@@ -43,9 +43,9 @@ class Layout:
 
     names: np.ndarray | None
     n_columns: int
-    traits: Positions
-    diagnosis: Positions  # Of length 0 or 1
-    covariates: Positions
+    traits: Ints
+    diagnosis: Ints  # Of length 0 or 1
+    covariates: Ints
     diagnosis_encoder: Encoder
     covariate_encoder: Encoder
     covariate_moments: Floats  # (2, design columns): means and standard deviations
@@ -83,7 +83,7 @@ class Layout:
         levels = self.diagnosis_encoder.levels.get(0, [EVERYONE])
         return pd.Index(levels).to_numpy()
 
-    def labels_of(self, positions: Positions) -> np.ndarray:
+    def labels_of(self, positions: Ints) -> np.ndarray:
         """Return what the user calls some columns."""
         return positions if self.names is None else self.names[positions]
 
@@ -93,7 +93,7 @@ class Layout:
         design = np.empty((len(y), 0))
         if len(self.covariates):
             design = self.covariate_encoder.transform(self._columns(y, self.covariates))
-        labels = np.zeros(len(y), np.intp)
+        labels = np.zeros(len(y), np.int64)
         if labelled and len(self.diagnosis):
             labels = self.diagnosis_encoder.codes(self._columns(y, self.diagnosis), 0)
         labels[np.isnan(traits).all(axis=1)] = -1
@@ -106,7 +106,7 @@ class Layout:
         traits = np.full((n_people, len(self.traits)), np.nan)
         return Phenotypes(traits, np.full(n_people, -1), covariates)
 
-    def strata(self, labels: Positions) -> Strata:
+    def strata(self, labels: Ints) -> Strata:
         """Return what folds must balance."""
         needed = {
             f"with diagnosis {quote(name)}": labels == c for c, name in enumerate(self.classes)
@@ -143,7 +143,7 @@ class Layout:
             )
         return notes
 
-    def _columns(self, y: Table, positions: Positions) -> Table:
+    def _columns(self, y: Table, positions: Ints) -> Table:
         if (self.names is None or y.names is None) and y.shape[1] != self.n_columns:
             raise InputError(
                 f"y has {y.shape[1]} columns where training had {self.n_columns}. Without names, "

@@ -1,12 +1,13 @@
 """Checks of the estimator's settings."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from parsimo.errors import InputError
+from parsimo.models.scca.permutation import LEVEL
 from parsimo.models.scca.phenotypes import Phenotypes, n_free
 
 DIAGNOSIS_WEIGHTS = {"within": 0.25, "ova": 1.0}
@@ -19,7 +20,7 @@ def check_settings(settings: dict[str, Any]) -> None:
     counts = {"n_components": 1, "n_ancestry": 0, "n_permutations": 0, "max_features": 1}
     for name, least in counts.items():
         value = settings[name]
-        if not (isinstance(value, Integral) and value >= least) and (name, value) != (
+        if not (isinstance(value, int | np.integer) and value >= least) and (name, value) != (
             "max_features",
             None,
         ):
@@ -49,6 +50,16 @@ def check_components(n_components: int, n_features: int, people: Phenotypes) -> 
         raise InputError(
             f"n_components is {n_components}, but at most {limits[scarcest]} are possible: that "
             f"is the number of {scarcest}."
+        )
+
+
+def check_permutations(n_permutations: int, n_pairs: int) -> None:
+    """Refuse a test that could never find anything."""
+    least = round(n_pairs / LEVEL) - 1
+    if 0 < n_permutations < least:
+        raise InputError(
+            f"n_permutations is {n_permutations}, but {n_pairs} tests need at least {least} for an "
+            f"adjusted p-value to reach {LEVEL}. Raise it, or set it to 0 to skip the test."
         )
 
 

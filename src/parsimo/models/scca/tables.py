@@ -7,7 +7,7 @@ import pandas as pd
 
 from parsimo.data.ids import as_text
 from parsimo.data.names import count
-from parsimo.engine.scca.columns import Floats
+from parsimo.engine.arrays import Floats, Numbers
 from parsimo.models.scca.pairs import Side
 
 if TYPE_CHECKING:
@@ -53,20 +53,19 @@ def _weight_table(model: "MultiTaskSCCA", side: Side, about: pd.DataFrame) -> pd
     standard = by_column(side.weights)
     names = np.array([as_text(name) for name in classes], dtype=object)
     used = ((standard != 0) & found).reshape(len(standard), side.weights.shape[1], len(names))
-    users = used.any(axis=1)
+    users: Numbers = np.asarray(used.any(axis=1))
+    is_confirmed = users.sum(axis=1) > 0
     table = about.reset_index(drop=True)
     if len(names) > 1:
         counts = users.sum(axis=1)
         table["scope"] = np.select([counts > 1, counts == 1], ["shared", "specific"], "unconfirmed")
         table["diagnoses"] = [", ".join(names[row]) for row in users]
-    leading = np.abs(np.where(users.any(axis=1)[:, None], standard * found, standard)).argmax(
-        axis=1
-    )
+    leading = np.abs(np.where(is_confirmed[:, None], standard * found, standard)).argmax(axis=1)
     table["weight"] = standard[np.arange(len(standard)), leading]
     columns = [f"coef_{name}" for name in pair_names(classes, side.weights.shape[1])]
     table[columns] = by_column(side.raw_weights)
-    order = np.lexsort((-table["weight"].abs(), ~users.any(axis=1)))
-    return table.iloc[order[standard.any(axis=1)[order]]].reset_index(drop=True)
+    order = np.lexsort((-table["weight"].abs(), ~is_confirmed))
+    return table.iloc[order[standard[order].any(axis=1)]].reset_index(drop=True)
 
 
 def facts(model: "MultiTaskSCCA") -> dict[str, str]:
