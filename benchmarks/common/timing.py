@@ -1,6 +1,5 @@
 """CPU time and peak memory, which depend less on the machine's other work than wall time does."""
 
-import os
 import subprocess
 import sys
 import time
@@ -8,6 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
+
+_LAUNCH = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(status)
+"""
 
 
 def cpu_time(
@@ -34,11 +41,9 @@ class Usage(NamedTuple):
 
 
 def process_usage(command: Sequence[Any], **options: Any) -> Usage:
-    """Run a command to its end, without its standard output. `options` go to `Popen`."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit)
+    """Run a command to its end, without its standard output. `options` go to `subprocess.run`."""
+    # A child's peak memory starts from its parent's, so a small process stands in between.
+    launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, *map(str, command)]
+    done = subprocess.run(launcher, stdout=subprocess.PIPE, check=True, **options)
+    seconds, peak = done.stdout.split()
+    return Usage(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024))

@@ -162,7 +162,7 @@ class Objective:
         return -np.where(self.y["event"], np.log(precision) + law.logpdf(u), law.logsf(u))
 
     def _pulls(self, point):
-        """Return minus the derivatives in each row's predictor and in the log precision."""
+        """Return minus the derivatives in each row's predictor and in the precision."""
         eta, w = self._predictor(point), self.weights
         if self.loss == "squared":
             return w * (self.y - eta), 0.0
@@ -177,7 +177,7 @@ class Objective:
         score = {"loglogistic": np.tanh(u / 2), "lognormal": u, "weibull": np.expm1(u)}[self.loss]
         residual = w * np.where(died, score, np.exp(law.logpdf(u) - law.logsf(u)))
         level = w @ log_time if self.intercept else 0.0
-        return residual, w @ died - point.precision * residual @ (log_time - level)
+        return residual, w @ died / point.precision - residual @ (log_time - level)
 
     def _solve(self, loss, alpha):
         b, level, precision = cp.Variable(self.Z.shape[1]), cp.Variable(), cp.Variable()

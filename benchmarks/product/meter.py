@@ -1,0 +1,68 @@
+"""Time a step, take its peak of memory, and sample where the time goes. Needs Linux and glibc."""
+
+import ctypes
+import gc
+import re
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+_INTERVAL = 0.004
+_SOLVER = "the solver"
+
+
+class Reading(NamedTuple):
+    """What one step cost."""
+
+    seconds: float
+    extra_bytes: int  # The peak of resident memory, over its level before the step.
+    inside: Counter[str]  # Seconds within each of parsimo's functions, callees included.
+
+    @property
+    def solver_share(self) -> float:
+        return self.inside[_SOLVER] / self.seconds
+
+
+def measure(step: Callable[[], Any]) -> tuple[Reading, Any]:
+    """Run a step once and return its reading and its result."""
+    inside: Counter[str] = Counter()
+
+    # A signal waits for compiled code to return, so a sample covers all the time since the last.
+    def sample(_: int, frame: FrameType | None) -> None:
+        nonlocal last
+        elapsed = time.process_time() - last
+        last += elapsed
+        inside.update(dict.fromkeys(_places(frame), elapsed))
+
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or the step could reuse freed pages unseen.
+    Path("/proc/self/clear_refs").write_text("5")  # Lowers the recorded peak to the present level.
+    before = _peak_bytes()
+    signal.signal(signal.SIGPROF, sample)
+    start = last = time.process_time()
+    signal.setitimer(signal.ITIMER_PROF, _INTERVAL, _INTERVAL)
+    try:
+        result = step()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return Reading(time.process_time() - start, _peak_bytes() - before, inside), result
+
+
+def _places(frame: FrameType | None) -> set[str]:
+    places = set()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("parsimo."):
+            places.add(f"{module.removeprefix('parsimo.')}.{frame.f_code.co_name}")
+        if module.startswith("parsimo.engine."):
+            places.add(_SOLVER)
+        frame = frame.f_back
+    return places
+
+
+def _peak_bytes() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
