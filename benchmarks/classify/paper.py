@@ -1,6 +1,6 @@
 """Li and Li's experiments with heavy tails, missing blocks and more blocks.
 
-Run as ``python -m benchmarks.classify.paper [--draws 20]``.
+Run as ``python -m benchmarks.classify.paper [--draws 10]``.
 """
 
 import argparse
@@ -70,7 +70,7 @@ def table(forms: list[str], rows: list[list[object]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=20, help="a quarter of them where n = 100")
+    parser.add_argument("--draws", type=int, default=10, help="a third of them where n = 100")
     draws = parser.parse_args().draws
     examples: dict[str, dict[str, dict[str, Any]]] = {
         "D": {"Robust": {"robust": True}, "Plain": {}},
@@ -79,7 +79,7 @@ def main() -> None:
     for example, forms in examples.items():
         rows = []
         for name in (name for name in PRINTED if name.startswith(example)):
-            count = max(draws // 4, 2) if "n_samples" in DESIGNS[name] else draws
+            count = max(draws // 3, 2) if "n_samples" in DESIGNS[name] else draws
             rows.append(row(name, count, list(zip(PRINTED[name], forms.values(), strict=True))))
         print(table(list(forms), rows), flush=True)
     rows = [row(name, draws, [(printed, {})]) for name, printed in PRINTED_BY_BLOCKS.items()]

@@ -111,3 +111,11 @@ def test_published_robust_form_fits_and_states_its_size_limit():
     assert model.score(*classes(seed=1, n=200, p=8, shift=2)) > 0.9
     with pytest.raises(InputError, match="at most 1,000 columns"):
         model.fit(*classes(n=10, p=MAX_DENSE_COLUMNS))
+
+
+def test_many_rows_and_little_penalty_give_classical_lda():
+    X, y = classes(n=12_000, p=4, n_classes=3)
+    X = X.to_numpy() @ np.triu(np.ones((8, 8)))
+    model = IntegrativeLDA(alpha=0, shrinkage=1e-6, robust=False).fit(X, y)
+    peer = LinearDiscriminantAnalysis().fit(X, y)
+    assert np.abs(model.predict_proba(X) - peer.predict_proba(X)).mean() < 0.01

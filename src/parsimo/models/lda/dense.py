@@ -37,38 +37,41 @@ def pairwise_covariance(residuals: np.ndarray, robust: bool) -> np.ndarray:
     return covariance
 
 
-def nearest_root(matrix: np.ndarray, steps: int = _PROJECTION_STEPS) -> np.ndarray:
+def nearest_root(matrix: np.ndarray) -> np.ndarray:
     """Return ``Z`` with ``Z'Z`` near ``matrix`` in its worst entry, by ADMM.
 
     This approximates the projection on the positive semidefinite matrices in the maximum norm.
     """
-    best = root = _positive_root(matrix)
+    best = root = positive_root(matrix)
     excess = root.T @ root - matrix
     least = np.abs(excess).max()
     if least <= 1e-12 * np.abs(matrix).max():
         return root
     radius = np.abs(excess).sum() / 4  # The step size: any converges, and this one quickly.
+    # Single precision halves the time, and errs far less than stopping early does.
+    matrix, excess = matrix.astype(np.float32), excess.astype(np.float32)
     dual = np.zeros_like(matrix)
-    for _ in range(steps):
+    for _ in range(_PROJECTION_STEPS):
         wanted = excess + dual
         level = _clipping_level(np.abs(wanted), radius)
         allowed = np.clip(wanted, -level, level)
         dual = wanted - allowed
-        root = _positive_root(matrix + allowed - dual)
+        root = positive_root(matrix + allowed - dual)
         excess = root.T @ root - matrix
         if (worst := np.abs(excess).max()) < least:
             best, least = root, worst
-    return best
+    return best.astype(float)
 
 
-def _positive_root(matrix: np.ndarray) -> np.ndarray:
+def positive_root(matrix: np.ndarray) -> np.ndarray:
+    """Return ``Z`` such that ``Z'Z`` is the matrix without its negative eigenvalues."""
     values, vectors = np.linalg.eigh(matrix)
-    positive = values > 1e-12 * values[-1]
+    positive = values >= 10 * np.finfo(matrix.dtype).eps * values[-1]
     return np.sqrt(values[positive, None]) * vectors[:, positive].T
 
 
 def _clipping_level(sizes: np.ndarray, radius: float) -> float:
     """Return the level above which the sizes hold ``radius`` in all, or zero if they hold less."""
     ordered = np.sort(sizes, axis=None)[::-1]
-    levels = (np.cumsum(ordered) - radius) / np.arange(1, len(ordered) + 1)
+    levels = (np.cumsum(ordered, dtype=float) - radius) / np.arange(1, len(ordered) + 1)
     return max(float(levels.max()), 0.0)

@@ -1,7 +1,7 @@
 """Class centres and within-class residuals that withstand outliers and gaps.
 
-The covariance is never formed. It is ``Z'Z`` for the residuals ``Z``, and so stays positive
-semidefinite whatever is clipped, weighted or missing.
+The covariance is held as ``Z'Z`` for the residuals ``Z``, and so takes no more room than the data,
+and stays positive semidefinite whatever is clipped, weighted or missing.
 """
 
 import math
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parsimo.models.lda import huber
+from parsimo.models.lda.dense import positive_root
 from parsimo.models.lda.noise import RowNoise, medians, row_noise
 
 _CHUNK_CELLS = 2**17  # Stays in the processor's cache through all the passes.
@@ -52,7 +53,7 @@ class Moments:
         How far beyond the outer centres a new value counts.
     centres : ndarray of shape (p, n_classes)
     counts : ndarray of shape (n_classes,)
-    residuals : ndarray of shape (n, p)
+    residuals : ndarray of shape (at most n, p)
         ``residuals.T @ residuals`` is the within-class covariance.
     """
 
@@ -115,7 +116,12 @@ def estimate_moments(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> M
         parts.append(_chunk_moments(cohort, rows, chunk, bounds, noise, residuals[filled:]))
         filled += len(parts[-1][0])
     kept, origin, scale, reach, centres = map(np.concatenate, zip(*parts, strict=True))
-    return Moments(kept, origin, scale, reach, centres, np.diff(bounds), residuals[:filled].T)
+    root = residuals[:filled].T
+    if filled and len(rows) >= max(
+        5 * filled, 500
+    ):  # A square root far smaller than the residuals.
+        root = positive_root((root.T @ root).astype(float))
+    return Moments(kept, origin, scale, reach, centres, np.diff(bounds), root)
 
 
 def thinned(values: np.ndarray, most: int) -> np.ndarray:

@@ -68,7 +68,7 @@ class Rule:
             moments.centres,
             weights,
             calibration.offsets,
-            *_factors(moments.residuals, shrinkage),
+            *_factors(moments, shrinkage),
             separation,
         )
 
@@ -130,11 +130,12 @@ def by_pattern(flags: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(np.array(rows), flags[rows[0]]) for rows in found.values()]
 
 
-def _factors(residuals: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+def _factors(moments: Moments, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+    residuals = moments.residuals
     n, s = residuals.shape
     if shrinkage == 1 or s == 0:
         return np.zeros((s, 0)), np.ones(s)
-    rank = min(_N_FACTORS, s, n // 2)
+    rank = min(_N_FACTORS, s, moments.counts.sum() // 2)
     if s <= n:
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
         loadings = axes[:, -rank:] * np.sqrt(np.maximum(variances[-rank:], 0))

@@ -52,7 +52,7 @@ class Shrunk:
     def solve(self, moments: Moments, plan: Plan, final: bool) -> list[Trace]:
         linear, groups = moments.differences(), _weighted_groups(moments, plan)
         tol = 1e-7 if final else _FOLD_TOLERANCE
-        ceiling = int(np.clip(2 * len(moments.residuals), 300, 1000))
+        ceiling = int(np.clip(2 * moments.counts.sum(), 300, 1000))
         limit = plan.max_features or (ceiling if plan.alpha is None else None)
         problems = []
         for setting, alphas in zip(plan.settings, _alphas(linear, groups, plan), strict=True):
