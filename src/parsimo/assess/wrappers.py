@@ -60,8 +60,25 @@ def fit_with_groups(estimator: Any, X: Any, y: Any, groups: np.ndarray | None) -
         search.cv = make_folds(cv, len(y), strata=strata_of(model, y), groups=groups).splits
     if groups is None or not has_fit_parameter(model, "groups"):
         return estimator.fit(X, y)
-    with config_context(enable_metadata_routing=True):
-        return estimator.fit(X, y, groups=groups)
+    keyword = _groups_keyword(estimator)
+    with config_context(enable_metadata_routing=keyword is None):
+        return estimator.fit(X, y, **{keyword or "groups": groups})
+
+
+def _groups_keyword(estimator: Any) -> str | None:
+    """Name the argument of ``fit`` that reaches the model's ``groups``.
+
+    There is none for a search directly around the model, which keeps ``groups`` to itself unless
+    metadata are routed. Routing cannot serve throughout, as a pipeline then fails to score a model
+    that takes no sample weights.
+    """
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (keyword := _groups_keyword(last)) and f"{name}__{keyword}"
+    if _is_search(estimator):
+        keyword = _groups_keyword(estimator.estimator)
+        return None if keyword == "groups" else keyword
+    return "groups"
 
 
 def map_fits(
