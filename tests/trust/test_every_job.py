@@ -58,4 +58,4 @@ def test_a_searched_pipeline_is_assessed_with_groups(job):
     table = pm.stability(search.fit(X, y), X, y, groups=groups, n_subsamples=2)
     assert result.folds["n_selected"].between(1, 3).all()
     assert table.set_index("feature").loc["g0", "frequency"] == 1
-    assert "2 random halves" in " ".join(answer(search, result, table))
+    assert answer(search, result, table) == answer(search.best_estimator_[-1], result, table)
