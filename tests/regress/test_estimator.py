@@ -145,6 +145,22 @@ def test_constant_and_nearly_constant_columns_change_nothing(cohort):
     assert pm.ConcaveRegression().fit(rare, y).score(rare, y) > 0.9
 
 
+@pytest.mark.parametrize("settings", [{}, {"criterion": "ebic"}, {"covariates": ["g1", "g4"]}])
+def test_an_outcome_without_noise_is_recovered_exactly(cohort, settings):
+    X = cohort[0]
+    model = pm.ConcaveRegression(**settings).fit(X, 3 * X["g1"] - X["g4"] + 2)
+    assert model.selected_.tolist() == ["g1", "g4"]
+    assert model.certificate_.status == "optimal"
+
+
+def test_lla_minimises_the_same_objective_where_that_is_convex(cohort):
+    X, y, _ = cohort
+    X = X * np.arange(1, 13) + 7
+    settings = {"alpha": 0.1, "ridge": 0.4, "covariates": ["g3"]}
+    local, proved = (pm.ConcaveRegression(solver=s, **settings).fit(X, y) for s in ("lla", "auto"))
+    assert local.coef_ == pytest.approx(proved.coef_, abs=1e-6)
+
+
 def test_a_constant_outcome_selects_nothing(cohort):
     model = pm.ConcaveRegression().fit(cohort[0], np.full(80, 0.1))
     assert len(model.selected_) == 0

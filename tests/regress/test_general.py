@@ -1,11 +1,13 @@
 """The mixed-integer programs and `minimize_concave` against enumeration."""
 
+import _thread
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import QuantileRegressor
 
-from parsimo import ConcaveRegression, InputError, minimize_concave
+from parsimo import ConcaveRegression, InputError, ParsimoWarning, minimize_concave
 from parsimo.datasets import make_regression
 from parsimo.engine.exact import milp
 from tests.regress.oracle import Case, tiny_case
@@ -143,6 +145,22 @@ def test_a_stopped_milp_keeps_its_start_and_a_valid_bound():
     stopped = ConcaveRegression(alpha=0.3, solver="milp", time_limit=0).fit(X, y).certificate_
     assert stopped.status == "time_limit"
     assert 0 < stopped.lower_bound < proved.objective == pytest.approx(stopped.objective)
+
+
+def test_ctrl_c_stops_the_milp_and_keeps_its_bound(monkeypatch):
+    X, y, _ = make_regression(60, 45, correlation=0.9)
+    real, calls = milp._Search._record, []
+
+    def record_then_interrupt(search, bound):
+        real(search, bound)
+        calls.append(bound)
+        if len(calls) == 2:  # The first report from within the solver.
+            _thread.interrupt_main()
+
+    monkeypatch.setattr(milp._Search, "_record", record_then_interrupt)
+    with pytest.warns(ParsimoWarning, match="interrupted"):
+        model = ConcaveRegression(alpha=0.3, solver="milp", time_limit=60).fit(X, y)
+    assert 0 < model.certificate_.lower_bound < model.certificate_.objective
 
 
 @pytest.mark.parametrize(

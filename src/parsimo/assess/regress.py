@@ -23,7 +23,7 @@ class Regression(Assessment):
     def __init__(self, estimator: Any, X: Any, y: Any) -> None:
         super().__init__(estimator, X, y)
         self.quantile: Any = estimator.quantile if estimator.loss == "quantile" else None
-        self.has_covariates = np.size(estimator.covariates) > (estimator.covariates is None)
+        self.has_covariates = estimator.covariates is not None and np.size(estimator.covariates) > 0
         self.solver = estimator._without_proof().solver
 
     def metrics(self) -> list[Metric]:

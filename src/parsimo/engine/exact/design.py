@@ -59,6 +59,8 @@ class Design:
         kept = singular > RANK_TOLERANCE
         self._basis, self._from_basis = right[kept], left[:, kept] / singular[kept]
         self.response = self._residualise(self._outcome)
+        if np.linalg.norm(self.response) <= RANK_TOLERANCE * np.linalg.norm(self._outcome):
+            self.response = np.zeros(self.n_rows)  # Only rounding is left to fit.
         varying[unpenalised] = False
         self.candidates = np.flatnonzero(varying)
 

@@ -58,7 +58,7 @@ class Extent:
         """Enclose the points of a region with a loss up to ``value``."""
         factor, target, tilt, constant = program.squares
         size, floor = len(tilt), least_loss(program, region)
-        room = (value - floor) * (1 + _PADDING) + _PADDING
+        room = max(value - floor, 0.0) * (1 + _PADDING) + _PADDING
         radius = np.sqrt(2 * room)
         region = region.with_rows(factor, target - radius, target + radius)
         if tilt.any() and np.isfinite(floor):

@@ -1,7 +1,7 @@
 """Stating linear, quadratic and mixed-integer programs, and running them on HiGHS."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import highspy
@@ -21,7 +21,7 @@ class Model:
         self.offset = 0.0
         self.blocks: dict[str, slice] = {}
         self._columns = np.empty((4, 0))  # Low, high, cost and integrality.
-        self._rows: list[tuple[Any, Any, Any]] = []
+        self._rows: list[tuple[dict[str, Any], np.ndarray]] = []
 
     def add(
         self, name: str, size: int, low: Any = 0.0, high: Any = np.inf, cost: Any = 0.0
@@ -51,24 +51,17 @@ class Model:
 
     def require(self, terms: dict[str, Any], low: Any = -np.inf, high: Any = np.inf) -> None:
         """Bound a sum of blocks, each times a matrix, a diagonal or a number."""
-        self._rows.append((terms, low, high))
+        name, factor = next(iter(terms.items()))
+        count = factor.shape[0] if np.ndim(factor) == 2 else len(self.positions(name))
+        self._rows.append((terms, np.array([np.broadcast_to(side, count) for side in (low, high)])))
 
     def load(self) -> highspy.Highs:
         """Return a silent solver that holds the program."""
-        matrices = [self._matrix(terms) for terms, _, _ in self._rows]
-        matrix = sparse.vstack(matrices, format="csc")
+        matrix = sparse.vstack([self._matrix(terms) for terms, _ in self._rows], format="csc")
         program = highspy.HighsLp()
         program.num_row_, program.num_col_ = matrix.shape
         program.col_lower_, program.col_upper_, program.col_cost_, integral = self._columns
-        program.row_lower_, program.row_upper_ = (
-            np.concatenate(
-                [
-                    np.broadcast_to(r[side], m.shape[0])
-                    for r, m in zip(self._rows, matrices, strict=True)
-                ]
-            )
-            for side in (1, 2)
-        )
+        program.row_lower_, program.row_upper_ = np.hstack([limits for _, limits in self._rows])
         program.offset_ = self.offset
         stored = program.a_matrix_
         stored.start_, stored.index_, stored.value_ = matrix.indptr, matrix.indices, matrix.data
@@ -147,7 +140,10 @@ def solve_mixed(
     solver.cbMipInterrupt.subscribe(check_in)
     with ThreadPoolExecutor(1) as thread:  # Only the main thread, left free, hears Ctrl-C.
         try:
-            thread.submit(solver.run).result()
+            run = thread.submit(solver.run)
+            while not wait([run], timeout=0.1).done:
+                pass
+            run.result()
         except KeyboardInterrupt:
             interrupted = True
     reasons = {Status.kOptimal: "optimal", Status.kTimeLimit: "time_limit"}

@@ -60,6 +60,11 @@ class _Search:
 
     def certificate(self, reason: str) -> Certificate:
         square = self.unit**2
+        if self.box is not None and np.isfinite(self.global_floor):
+            floor = self.global_floor * square
+            outright = certify(self.value * square, floor, reason, floor=floor)
+            if outright.status == "optimal":
+                return outright
         return certify(
             self.value * square,
             (self.bound if self.box is None else self.global_floor) * square,

@@ -128,4 +128,4 @@ def _solve_as_least_squares(program: Program, penalty: Concave, options: Options
     unpenalised = np.delete(np.arange(len(program.q)), program.penalised)
     design = Design(factor * root, target * root, unpenalised, 0.0, False, False)
     solution = solve_least_squares(design, penalty, options)
-    return solution.shifted(design.in_input_units(solution.x)[0], floor)
+    return solution.shifted(design.in_input_units(solution.x)[0], float(floor))

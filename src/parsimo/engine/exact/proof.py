@@ -18,10 +18,9 @@ from parsimo.engine.exact.searcher import OutOfTime, Searcher
 
 MOST_CELLS = 2.5e7  # The proof holds the columns in double precision.
 _WORK_PER_SECOND = 8e9  # Of a recent core. It converts the time limit into a budget of work.
-_HOPELESS = 30.0  # A proof is given up if it is forecast to need so many budgets,
-_CONSOLATION = 0.03  # once this share of the budget has gone into a first bound.
+_CONSOLATION = 0.03  # The share of the budget that even a hopeless proof gets, for its bound.
 _GROWTH = 3.0  # Each round should take this many times the work of the last.
-_SMALL_WORK = 2e7
+_SMALL_WORK, _LARGE_WORK = 2e7, 1e11
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,8 @@ class _Proof:
         self.design, self.penalty, self.start = design, penalty, start
         self.settings, self.watch = settings, watch
         self.budget = watch.limit * _WORK_PER_SECOND
+        self.consolation = float(np.clip(_CONSOLATION * self.budget, 2 * _SMALL_WORK, _LARGE_WORK))
+        self.schedules: dict[str, _Schedule] = {}
         self.searcher: Searcher | None = None
         self.bounds = {"global": 0.0, "box": 0.0}
         self.box: float | None = None
@@ -114,37 +115,46 @@ class _Proof:
         if not len(searcher.splitter.members) or searcher.best[1] == 0:
             self.bounds["global"] = searcher.best[1]
             return "optimal"
-        scope = self.settings.scope
-        reason = "out_of_reach"
-        # The box is part of the whole, so it is the easier proof, and a fall-back for the other.
-        while scope == "box" or (scope == "auto" and searcher.singular):
+        scope, reason = self.settings.scope, "out_of_reach"
+        if not searcher.singular and scope != "box":
+            return self._close_gap(searcher, None, np.inf)
+        wants_global = scope != "box" and searcher.can_project
+        if wants_global:  # A short try first, which leaves a global bound whatever follows.
+            reason = self._close_gap(searcher, None, self.consolation)
+        if scope != "global" and reason != "optimal":
+            reason = self._close_box(searcher)
+        if wants_global and self.bounds["global"] < searcher.goal:
+            return self._close_gap(searcher, None, self.budget / 2 if self.box_closed else np.inf)
+        return reason
+
+    def _close_box(self, searcher: Searcher) -> str:
+        """Prove the best point within a box, which is widened whenever that point reaches it."""
+        while True:
             self.bounds["box"], self.box_closed = 0.0, False
+            self.schedules.pop("box", None)
             self.box = self.settings.box_around(searcher.best[0], self.penalty)
-            reason = self._close_gap(searcher, self.box, self.budget)
+            reason = self._close_gap(searcher, self.box, np.inf)
             self.box_closed = reason == "optimal"
             if not self.box_closed or np.abs(searcher.best[0]).max() < self.box:
-                break
-        if scope == "box" or (searcher.singular and not searcher.can_project):
-            return reason
-        return self._close_gap(searcher, None, self.budget / 2 if self.box_closed else np.inf)
+                return reason
 
     def _close_gap(self, searcher: Searcher, box: float | None, work_limit: float) -> str:
         """Raise the bound of one scope as far as is worthwhile. Return why that ended."""
-        scope, began = "global" if box is None else "box", searcher.work
-        consolation = max(_CONSOLATION * self.budget, _SMALL_WORK)
+        scope = "global" if box is None else "box"
         searcher.begin(box)
-        counting = searcher.singular and box is None and not searcher.splitter.split.moved.any()
-        if not counting:
-            self._raise(searcher, scope, searcher.bound_root(min(consolation, 4e9)))
-        schedule = _Schedule(self.bounds[scope], self.penalty.ceiling if counting else 0.0)
+        if scope not in self.schedules:
+            counting = box is None and not searcher.splitter.split.moved.any()
+            if not counting:
+                root = searcher.bound_root(min(self.consolation, _WORK_PER_SECOND / 2))
+                self._raise(searcher, scope, root)
+            self.schedules[scope] = _Schedule(self.bounds[scope], counting * self.penalty.ceiling)
+        schedule = self.schedules[scope]
         while self.bounds[scope] < searcher.goal:
-            spent = searcher.work - began
             if _GROWTH * schedule.last_work > searcher.splitter.refinement_work:
                 searcher.refine()
-            allowance = (work_limit if box is None else np.inf) - spent
-            if self.settings.give_up and schedule.forecast(searcher.goal) > _HOPELESS * self.budget:
-                allowance = min(allowance, consolation - spent)
-            if allowance < schedule.last_work:
+            hopeless = self._is_hopeless(schedule, searcher.goal)
+            allowance = min(work_limit, self.consolation if hopeless else np.inf) - schedule.spent
+            if allowance <= schedule.last_work:
                 return "out_of_reach"
             cutoff, before = schedule.next_cutoff(searcher.goal), searcher.work
             bound = searcher.prove(cutoff, min(allowance, schedule.patience))
@@ -154,6 +164,11 @@ class _Proof:
                 if bound < min(cutoff, searcher.goal):
                     return "inexact"
         return "optimal"
+
+    def _is_hopeless(self, schedule: "_Schedule", goal: float) -> bool:
+        """Say whether the forecast far exceeds the budget. An early one must do so by more."""
+        margin = 30.0 if schedule.spent < self.budget / 10 else 4.0
+        return self.settings.give_up and schedule.forecast(goal) > margin * self.budget
 
     def _raise(self, searcher: Searcher, scope: str, bound: float) -> None:
         self.bounds[scope] = max(self.bounds[scope], bound)
@@ -169,7 +184,7 @@ class _Schedule:
 
     def __init__(self, bound: float, quantum: float) -> None:
         self.bound, self.quantum = bound, quantum
-        self.last_work, self.patience = 0.0, _SMALL_WORK
+        self.spent, self.last_work, self.patience = 0.0, 0.0, _SMALL_WORK
         self._step, self._rate = np.inf, 0.0  # The rate is that of log(work) against the cutoff.
 
     def next_cutoff(self, goal: float) -> float:
@@ -183,6 +198,7 @@ class _Schedule:
 
     def learn(self, cutoff: float, work: float, finished: bool) -> None:
         rise = cutoff - self.bound
+        self.spent += work
         if self.last_work:
             rate = max(math.log(work / self.last_work), 0.1) / rise
             self._rate = rate if finished else max(rate, self._rate)

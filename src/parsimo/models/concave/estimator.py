@@ -193,7 +193,9 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         outcome = read_outcome(in_order_of(X, y), len(table))
         specification = specify(self, table)
         self.encoder_ = Encoder.fit(table)
-        self.notes_ += self.encoder_.notes()
+        # Without an intercept, a constant column is a feature like any other.
+        notes = self.encoder_.notes()
+        self.notes_ += [n for n in notes if self.fit_intercept or not n.startswith("Set aside")]
         task = make_task(specification, self.encoder_, self.encoder_.transform(table), outcome)
 
         self.tuning_ = self.path_ = None

@@ -1,7 +1,7 @@
 """Choosing alpha with the heuristic, and fitting within a cap on the number of inputs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from parsimo.tuning.parallel import parallel_map
 _RATIO = 0.87  # Between neighbouring alphas.
 _ALPHAS_PER_STAGE = 8
 _MOST_STAGES = 9
+_ROUNDING = 1e-12  # Errors below this share of the outcome's own count as equal.
 _PATIENCE = 5  # Alphas, and inputs, by which the path must have passed its best.
 
 
@@ -107,7 +108,8 @@ class Tuner:
         if used > rows / 2 and design.n_columns >= rows - 1:  # Such models merely interpolate.
             return np.inf
         error = specification.losses(self._residuals(point)).mean()
-        fit = (1 if specification.quantile is None else 2) * rows * math.log(max(error, 1e-300))
+        error += _ROUNDING * specification.losses(design.y - design.y_centre).mean() + 1e-300
+        fit = (1 if specification.quantile is None else 2) * rows * math.log(error)
         subsets = -math.log(design.n_columns + 1) - betaln(used + 1, design.n_columns - used + 1)
         charges = {"aic": 2 * used, "bic": used * math.log(rows)}
         return fit + (charges | {"ebic": charges["bic"] + 2 * subsets})[self.criterion]
@@ -135,7 +137,9 @@ class Tuner:
             allowed = (sizes <= self.max_features) | np.append(True, sizes[:-1] < self.max_features)
             scores = np.where(allowed, scores, np.inf)
         # The same fit can hold over a range of alphas, whose middle is the safest from a change.
-        tied = np.flatnonzero(np.isclose(scores, scores.min(), rtol=1e-5, atol=0))
+        floor = _ROUNDING * scores[0] if self.criterion == "cv" else 0.0
+        tied = np.flatnonzero(np.isclose(scores, scores.min(), rtol=1e-5, atol=floor))
+        tied = tied[sizes[tied] == sizes[tied[0]]]
         return int(tied[(len(tied) - 1) // 2])
 
 
@@ -171,7 +175,7 @@ def solve_within_cap(
         if len(task.inputs(task.line(solution.x))) <= cap:
             return alpha, solution
         if solution.certificate.status == "interrupted":
-            raise KeyboardInterrupt
+            options = replace(options, solver="heuristic")
         alpha, starts = alpha * 1.05, [point, solution.x]
     return alpha, task.solve(alpha, starts, options)
 
