@@ -24,6 +24,12 @@ def test_blocks_are_joined_by_id_and_everyone_is_kept():
     assert_joined(join_blocks({"mrna": MRNA, "protein": PROTEIN}))
 
 
+def test_a_change_to_the_joined_table_leaves_the_blocks_alone():
+    joined = join_blocks({"mrna": MRNA})
+    joined.iloc[0, 0] = -1
+    assert MRNA.iloc[0, 0] == 1
+
+
 def test_polars_blocks_carry_their_ids_in_the_first_column():
     assert_joined(join_blocks({"mrna": MRNA, "protein": pl.from_pandas(PROTEIN.reset_index())}))
 

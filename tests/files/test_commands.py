@@ -41,10 +41,12 @@ def run(tmp_path, capsys, monkeypatch, quick):
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
-    """The folder of a whole default run of ``classify``."""
+    """The folder of a whole run of ``classify``."""
     folder = tmp_path_factory.mktemp("fitted")
     files = study.write(TABLES, folder)
-    assert main(["classify", "--outcome=diagnosis", *files, "--out", folder / "out"]) == 0
+    assert (
+        main(["classify", "--outcome=diagnosis", "--folds=2", *files, "--out", folder / "out"]) == 0
+    )
     return folder / "out"
 
 

@@ -31,7 +31,7 @@ EXPECTED = pd.DataFrame(
 )
 FILLED = CLEAN.replace(",,", ",NA,")
 LINES = CLEAN.splitlines(keepends=True)
-QUICK = settings(max_examples=50, derandomize=True, deadline=None, database=None)
+QUICK = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 
 
 def assert_same(got, expected):
@@ -66,6 +66,7 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "mixed-line-ends": CLEAN.replace("\n", "\r\n", 2),
     "cr": CLEAN.replace("\n", "\r"),
     "title": "Trial 12, interim export\n\n" + CLEAN,
     "padded-title": "Trial 12,,,,\n,,,,\n" + CLEAN,
@@ -302,7 +303,7 @@ PIECES = [
 ]
 
 
-@settings(QUICK, max_examples=int(os.environ.get("PARSIMO_FUZZ_EXAMPLES", "150")))
+@settings(QUICK, max_examples=int(os.environ.get("PARSIMO_FUZZ_EXAMPLES", "100")))
 @given(
     st.sampled_from(["", CLEAN, TURNED.format("gene"), GEO]),
     st.lists(

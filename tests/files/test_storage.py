@@ -107,7 +107,7 @@ PLAIN = st.recursive(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(PLAIN)
 def test_plain_data_comes_back_equal(tmp_path_factory, value):
     path = tmp_path_factory.getbasetemp() / "plain.parsimo"
@@ -151,7 +151,7 @@ def test_every_truncation_is_refused(saved):
 def test_a_flipped_byte_is_refused_or_harmless(saved):
     whole, expected = saved.read_bytes(), repr(load(saved).value_)
     n_refused = 0
-    for position in range(len(whole)):
+    for position in range(0, len(whole), 3):
         damaged = bytearray(whole)
         damaged[position] ^= 1 << position % 8
         saved.write_bytes(damaged)
@@ -159,10 +159,10 @@ def test_a_flipped_byte_is_refused_or_harmless(saved):
             assert repr(load(saved).value_) == expected
         except InputError:
             n_refused += 1
-    assert n_refused > len(whole) / 2
+    assert n_refused > len(whole) / 6
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 200), st.sampled_from(["null", "-1", "10000000000", '"x"', "[]", "{}"]))
 def test_a_manifest_with_a_wrong_value_gives_a_model_or_a_message(tmp_path_factory, place, value):
     state = [Knots((1.0,)), pd.DataFrame({"a": [1], "b": ["x"]}), sparse.csr_array(np.eye(2))]

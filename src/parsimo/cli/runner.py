@@ -118,7 +118,7 @@ def run_job(
     found = _Findings(estimator, [])
     with warnings_as_notes(found.notes), cluster(options.cluster), progress() as begin:
         begin("Fitting")
-        X = cohort.X if X is None else X
+        X = cohort.release() if X is None else X
         estimator.fit(X, y, groups=groups)
         if not options.no_evaluate:
             _assess(found, X, y, groups, options)

@@ -15,6 +15,8 @@ from parsimo.errors import InputError, ParsimoWarning
 
 #: The block of the columns whose names have no ``block__`` prefix.
 DEFAULT_BLOCK = "features"
+# pandas 3 never copies in a join, and deprecates the argument.
+_NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}
 
 
 def join_blocks(blocks: Any, id_form: IdForm = None) -> pd.DataFrame:
@@ -52,13 +54,13 @@ def join_blocks(blocks: Any, id_form: IdForm = None) -> pd.DataFrame:
     _check_overlap(frames)
     first, *others = (frame.index for frame in frames.values())
     ids = first.append(others).unique().rename(first.name)
-    return side_by_side([with_prefix(name, frame) for name, frame in frames.items()], ids)
+    return side_by_side([with_prefix(name, frame) for name, frame in frames.items()], ids).copy()
 
 
 def side_by_side(frames: list[pd.DataFrame], ids: pd.Index) -> pd.DataFrame:
-    """The rows ``ids`` of each frame, joined. A lone frame in that order is not copied."""
+    """The rows ``ids`` of each frame, joined. Frames in that order are not copied."""
     parts = [frame if frame.index.equals(ids) else frame.reindex(ids) for frame in frames]
-    return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
+    return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1, **_NO_COPY)
 
 
 def with_prefix(block: str, frame: pd.DataFrame) -> pd.DataFrame:

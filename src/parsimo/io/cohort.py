@@ -13,7 +13,7 @@ from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
 from parsimo.data.ids import is_id_name
 from parsimo.data.names import BLOCK_SEPARATOR, count, examples, fold, quote, suggest
-from parsimo.data.table import column_chunks, numeric_columns
+from parsimo.data.table import numeric_columns
 from parsimo.errors import InputError
 from parsimo.io.grid import replace_columns
 from parsimo.io.inputs import Block, Inputs
@@ -23,6 +23,7 @@ from parsimo.storage.memory import require_memory
 
 # Fewer people than this outside an outcome's commonest value could agree with a column by chance.
 _LEAST_FOR_A_COPY = 10
+_ROWS_COMPARED_FIRST = 20
 
 
 @dataclass(eq=False)
@@ -67,6 +68,16 @@ class Cohort:
         parts = [self.frame(self.predictors)] if self.predictors or not self.features else []
         parts += [with_prefix(name, self.block(name)) for name in sorted(self.features)]
         return side_by_side(parts, self.ids)
+
+    def release(self) -> Any:
+        """Return ``X`` as one matrix if its type allows, and let go of the blocks that made it."""
+        X = self.X
+        for name in self.features:
+            source = self.inputs.blocks[name].source
+            source.frame = pd.DataFrame(index=source.frame.index)
+        if isinstance(X, pd.DataFrame) and set(X.dtypes.unique()) == {np.dtype(np.float64)}:
+            self.X = pd.DataFrame(X.to_numpy(), X.index, X.columns, copy=False)
+        return self.X
 
     @cached_property
     def blocks(self) -> dict[str, pd.DataFrame]:
@@ -257,10 +268,11 @@ def _equal_columns(X: pd.DataFrame, target: pd.Series) -> list[str]:
     is_number = target.dtype.kind in "biuf"
     dtype = np.float64 if is_number else object
     positions = np.flatnonzero(numeric_columns(X) == is_number)
-    wanted, equal = target.to_numpy(dtype)[:, None], []
-    for part in column_chunks((len(X), len(positions))):
-        cells = X.iloc[:, positions[part]].to_numpy(dtype, na_value=np.nan)
-        is_same = cells == wanted
-        is_copy = (is_same | pd.isna(cells)).all(axis=0) & (is_same.mean(axis=0) > 0.5)
-        equal += X.columns[positions[part][is_copy]].tolist()
-    return equal
+    wanted = target.to_numpy(dtype)[:, None]
+    # A few rows rule out nearly every column, and spare a copy of the whole table.
+    for rows in (slice(_ROWS_COMPARED_FIRST), slice(None)):
+        cells = X.iloc[rows].iloc[:, positions].to_numpy(dtype, na_value=np.nan)
+        is_same = cells == wanted[rows]
+        could_be = (is_same | pd.isna(cells)).all(axis=0)
+        positions, shares = positions[could_be], is_same[:, could_be].mean(axis=0)
+    return X.columns[positions[shares > 0.5]].tolist()

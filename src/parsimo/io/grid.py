@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parsimo.data.blocks import side_by_side
 from parsimo.data.ids import is_id_name
 from parsimo.data.names import fold
 from parsimo.io.header import find_table
@@ -50,12 +51,8 @@ def replace_columns(frame: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         return new if new.shape[1] else frame
     is_new = frame.columns.isin(new.columns)
     if is_new[: new.shape[1]].all():  # Usually just the ids: the numbers need no copy.
-        return pd.concat([new, frame.iloc[:, new.shape[1] :]], axis=1, **_NO_COPY)
-    return pd.concat([frame.loc[:, ~is_new], new], axis=1, **_NO_COPY)[frame.columns]
-
-
-# pandas 3 never copies here, and deprecates the argument.
-_NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}
+        return side_by_side([new, frame.iloc[:, new.shape[1] :]], frame.index)
+    return side_by_side([frame.loc[:, ~is_new], new], frame.index)[frame.columns]
 
 
 def _must_stay_text(names: list[str], reading: Reading) -> np.ndarray:

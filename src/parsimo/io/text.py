@@ -27,7 +27,7 @@ _OPENERS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\x
 _QUOTED = re.compile(r'"[^"]*"')
 _BLANK = re.compile(r'[\s,;|"]*')
 _BYTES_PER_READ = 1 << 24
-_MEMORY_PER_BYTE = 3  # The bytes, the text and its lines exist side by side.
+_MEMORY_PER_BYTE = 3  # The bytes and the text, which may take two bytes a character.
 _MEMORY_PER_LINE = 300
 _LINES_SAMPLED = 40
 
@@ -66,7 +66,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
-    """The text that the bytes spell, with ``\\n`` for every line end."""
+    """The text that the bytes spell."""
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=20)
     # Nearly any bytes pass for Windows-1252, so it is the last choice however well it scores.
     match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
@@ -76,13 +76,18 @@ def decode(content: bytes, name: str) -> str:
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that parsimo "
             "knows by its suffix. Save it as CSV in UTF-8."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text
 
 
 def split_lines(text: str, name: str) -> list[str]:
-    """The lines of a text, unless there are too many to hold."""
+    """The lines of a text with any line ends, unless there are too many to hold."""
+    end = "\r\n" if "\r" in text else "\n"
     require_memory(len(text) + _MEMORY_PER_LINE * text.count("\n"), f"Reading {name}", TOO_LARGE)
-    return text.replace(UNIT, " ").split("\n")
+    # Splitting first, and at the usual end, spares a copy of the whole text.
+    lines = text.replace(UNIT, " ").split(end)
+    if any("\r" in line or "\n" in line for line in lines):
+        return [part for line in lines for part in re.split(r"\r\n?|\n", line)]
+    return lines
 
 
 def spread(items: list[Any], size: int) -> list[Any]:
