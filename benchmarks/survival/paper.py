@@ -10,12 +10,12 @@ from benchmarks.common.tables import markdown_table
 from benchmarks.survival.study import LOSSES, fit, mean_and_error, true_and_false
 from parsimo.datasets.survival import make_survival
 
-SIZES = (100, 200, 400, 800, 1600, 3200)
+SIZES = (100, 200, 800, 3200)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=30)
+    parser.add_argument("--draws", type=int, default=20)
     draws = parser.parse_args().draws
     warnings.simplefilter("ignore", pm.ParsimoWarning)
     rows = []

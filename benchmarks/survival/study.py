@@ -89,7 +89,7 @@ def main() -> None:
     studies = {study.__name__: study for study in (accuracy, bias, false_alarms, intervals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
-    parser.add_argument("--draws", type=int, default=50)
+    parser.add_argument("--draws", type=int, default=40)
     options = parser.parse_args()
     warnings.simplefilter("ignore", pm.ParsimoWarning)
     for name in options.only:

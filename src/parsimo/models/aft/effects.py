@@ -17,6 +17,7 @@ from parsimo.models.aft.search import Candidate, gain_z
 from parsimo.storage import storable
 
 _GRID_POINTS = 100
+_MOST_SHRINKAGE = 1 / 3
 _RATIO_COLUMNS = ["time_ratio", "lower", "upper"]
 
 
@@ -113,7 +114,8 @@ class ClinicalEffects:
         return design
 
     def _ratios(self, design: Array) -> pd.DataFrame:
-        variance = np.sum(design @ self.covariance * design, axis=1)
+        variance = np.sum(design @ np.nan_to_num(self.covariance) * design, axis=1)
+        variance[design[:, np.isnan(np.diag(self.covariance))].any(axis=1)] = np.nan
         margin = 1.959964 * np.sqrt(np.maximum(variance, 0))[:, None] * [0, -1, 1]
         return pd.DataFrame(to_time((design @ self.coef)[:, None] + margin), columns=_RATIO_COLUMNS)
 
@@ -137,9 +139,18 @@ def _covariance(cohort: Cohort, final: Candidate) -> Array:
 
     # The solver's unknowns are the effects times the precision, and the precision itself.
     width = len(fit.clinical_coef)
-    jacobian = np.eye(len(hessian), width)
+    jacobian = np.eye(width + 1, width)
     jacobian[width] = -fit.clinical_coef
-    return jacobian.T @ np.linalg.solve(hessian, jacobian) / (len(rows) * fit.precision**2)
+    inverse = np.linalg.solve(hessian, np.eye(len(hessian), width + 1))[: width + 1]
+    covariance = jacobian.T @ inverse @ jacobian / (len(rows) * fit.precision**2)
+
+    # Where the ridge outweighs the data, an interval would be narrow about no effect.
+    shrinkage = (np.diag(inverse) * diagonal[: width + 1])[:width]
+    owners = part.basis.owners
+    for term in np.unique(owners):
+        if shrinkage[owners == term].min() > _MOST_SHRINKAGE:
+            covariance[owners == term] = covariance[:, owners == term] = np.nan
+    return covariance
 
 
 def diagnose_terms(cohort: Cohort, final: Candidate, units: NDArray[np.intp]) -> pd.DataFrame:

@@ -200,7 +200,7 @@ class PartlyLinearAFT(SurvivalPredictor):
         DataFrame
             The term's inputs over their training range, ``time_ratio``, and the pointwise 95%
             limits ``lower`` and ``upper``. These do not allow for the selection of genes, and are
-            NaN for "stute" and for grouped rows.
+            NaN for "stute", for grouped rows, and for a term that is shrunk by over a third.
         """
         check_is_fitted(self)
         names = self.terms_["term"].tolist()
@@ -299,6 +299,8 @@ class PartlyLinearAFT(SurvivalPredictor):
         name = found.index[1] if self.penalty_ == CLINICAL_ONLY else self.penalty_
         alpha, first = found.loc[name, ["alpha", "initial_alpha"]]
         first = None if np.isnan(first) else float(first)
+        if name == "adaptive" and first is None:  # Its first stage was empty.
+            name = "lasso"
         return frozen.set_params(penalty=name, alpha=float(alpha), initial_alpha=first)
 
     def __sklearn_tags__(self) -> Tags:

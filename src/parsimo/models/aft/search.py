@@ -1,6 +1,6 @@
 """The cross-validated choice of the genes' penalty and of the clinical ridge."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -29,8 +29,8 @@ _STEPS = 30
 _FIRST_STAGE = (0.02, 6)
 _SECOND_STAGE = (0.001, 8)
 # Ridges times the number of people: a prior's precision, which more data should outweigh.
-_RIDGES = (0.2, 2.0, 20.0, 200.0, 2000.0)
-_USUAL_RIDGE = 2
+_USUAL_RIDGE, _FIRM_RIDGE = 20.0, 60.0
+_RIDGE_RANGE = (0.1, 3000.0)
 
 
 class Settings(NamedTuple):
@@ -86,14 +86,18 @@ class Search:
     @cached_property
     def clinical_only(self) -> Candidate:
         """The model without genes. Its tuned ridge is where the other candidates start."""
-        usual = self._ridge(_USUAL_RIDGE, _USUAL_RIDGE)
+        usual = Ridge(_USUAL_RIDGE / self._n_people, _USUAL_RIDGE / self._n_people)
         start = self._solved(CLINICAL_ONLY, NO_GENES, self.settings.ridge or usual, 1.0)
         return self._tune_ridge(start)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
         """The best model under each penalty."""
-        return [self._candidate(name) for name in self.settings.penalties]
+        ridge = self.clinical_only.ridge
+        return [
+            self._elastic_net() if name == "elastic_net" else self._candidate(name, ridge)
+            for name in self.settings.penalties
+        ]
 
     def choose(self) -> Candidate:
         """Take the least held-out loss, but let no narrow win decide.
@@ -102,10 +106,12 @@ class Search:
         elastic net: they vary much more from sample to sample, so on real cohorts, where many genes
         carry a little, their narrow wins are mostly luck. Under a sparse truth they win widely.
         """
-        useful = {found.name: found for found in self.candidates if found.n_genes}
+        if self.candidates and self.settings.alpha is not None:
+            return self.candidates[0]
+        bar = self.clinical_only.loss
+        useful = {each.name: each for each in self.candidates if each.n_genes and each.loss < bar}
         if not useful:
-            is_fixed = self.candidates and self.settings.alpha is not None
-            return self.candidates[0] if is_fixed else self.clinical_only
+            return self.clinical_only
         best, *preferred = (useful[name] for name in _RISING_PREFERENCE if name in useful)
         for other in preferred:
             if gain_z(other.losses, best.losses, self.units) < 1:
@@ -113,56 +119,79 @@ class Search:
         return best
 
     def finish(self, chosen: Candidate) -> Candidate:
-        """Tune the ridge again beside the chosen genes, and solve to full accuracy."""
-        tuned = chosen
-        if chosen.n_genes:
-            tuned = self._tune_ridge(chosen._replace(penalty=self._narrowed(chosen)))
-        final = self._refit(tuned._replace(penalty=chosen.penalty), tuned.ridge, _FINAL_TOL)
+        """Tune a sparse model's ridge beside its genes, and solve to full accuracy."""
+        if chosen.name in ("lasso", "adaptive"):
+            chosen = self._tune_ridge(chosen)
+        final = self._refit(chosen, chosen.ridge, _FINAL_TOL)
         if self._is_over_cap(final):
             final = final._replace(penalty=self._narrowed(final, self.settings.max_features))
             final = self._refit(final, final.ridge, _FINAL_TOL)
         return final
 
-    def _candidate(self, name: str) -> Candidate:
+    def _elastic_net(self) -> Candidate:
+        """Tune the elastic net under a firmer clinical ridge, and move that only on evidence.
+
+        Beside many hard-shrunk genes, lightly shrunk clinical terms would keep their own noise and
+        all that they share with the genes.
+        """
+        ridge = self.clinical_only.ridge
+        if self._tunes_ridge:
+            ridge = Ridge(*(max(part, _FIRM_RIDGE / self._n_people) for part in ridge))
+        return self._tune_ridge(self._candidate("elastic_net", ridge), margin=1.0)
+
+    def _candidate(self, name: str, ridge: Ridge) -> Candidate:
         settings, is_adaptive = self.settings, name == "adaptive"
-        first = self._lasso if name != "elastic_net" else self._first_stage(name, settings.l1_ratio)
+        first = (
+            self._first_stage(name, settings.l1_ratio, ridge)
+            if name == "elastic_net"
+            else self._lasso
+        )
         if not is_adaptive and settings.initial_alpha is None and not self._is_over_cap(first):
             return first
+        if not first.n_genes:
+            return first._replace(name=name)
         penalty = self._narrowed(first, settings.max_features, is_adaptive)
-        second = self._best(name, penalty, settings.alpha, *_SECOND_STAGE)
+        second = self._best(name, penalty, ridge, settings.alpha, _SECOND_STAGE)
         return second._replace(initial_alpha=first.fits[-1].alpha)
 
     @cached_property
     def _lasso(self) -> Candidate:
-        return self._first_stage("lasso", 1.0)
+        return self._first_stage("lasso", 1.0, self.clinical_only.ridge)
 
-    def _first_stage(self, name: str, l1_ratio: float) -> Candidate:
+    def _first_stage(self, name: str, l1_ratio: float, ridge: Ridge) -> Candidate:
         alpha = self.settings.initial_alpha
         if alpha is None and "adaptive" not in self.settings.penalties:
             alpha = self.settings.alpha
-        return self._best(name, GenePenalty(l1_ratio), alpha, *_FIRST_STAGE)
+        return self._best(name, GenePenalty(l1_ratio), ridge, alpha, _FIRST_STAGE)
 
     def _best(
-        self, name: str, penalty: GenePenalty, alpha: float | None, end: float, patience: int
+        self,
+        name: str,
+        penalty: GenePenalty,
+        ridge: Ridge,
+        alpha: float | None,
+        stage: tuple[float, int],
     ) -> Candidate:
         """Walk the folds down the path together until the held-out loss stops falling."""
-        best, waited = self.clinical_only._replace(name=name), 0
-        if penalty.genes is not None and not len(penalty.genes[-1]):
-            return best  # An empty first stage ends the fit.
         if alpha is not None:
-            return self._solved(name, penalty, best.ridge, alpha)
-        # The first step is the clinical model again, but with the alpha that stands for it.
-        lowest, tried = np.inf, []
-        for fits in self.cohort.trace(penalty, best.ridge, np.geomspace(1, end, _STEPS)):
+            return self._solved(name, penalty, ridge, alpha)
+        end, patience = stage
+        best, waited, tried = None, 0, []
+        for found in self._steps(name, penalty, ridge, np.geomspace(1, end, _STEPS)):
+            tried.append((found.fits[-1].alpha, found.loss))
+            waited += 1
+            if best is None or found.loss < best.loss - 1e-9:
+                best, waited = found, 0
+            elif waited == patience:
+                break
+        return (best or self.clinical_only)._replace(tried=tuple(tried))
+
+    def _steps(
+        self, name: str, penalty: GenePenalty, ridge: Ridge, fractions: Array
+    ) -> Iterator[Candidate]:
+        for fits in self.cohort.trace(penalty, ridge, fractions):
             for step, losses in enumerate(self.cohort.losses(self.cohort.residuals(fits))):
-                tried.append((fits[-1][step].alpha, float(losses.mean())))
-                waited += 1
-                if losses.mean() < lowest - 1e-9:
-                    best = Candidate(name, penalty, best.ridge, [own[step] for own in fits], losses)
-                    lowest, waited = best.loss, 0
-                elif waited == patience:
-                    return best._replace(tried=tuple(tried))
-        return best._replace(tried=tuple(tried))
+                yield Candidate(name, penalty, ridge, [own[step] for own in fits], losses)
 
     def _narrowed(
         self, candidate: Candidate, limit: int | None = None, adaptive: bool = False
@@ -183,31 +212,35 @@ class Search:
         cap = self.settings.max_features
         return cap is not None and candidate.n_genes > cap
 
-    def _tune_ridge(self, best: Candidate) -> Candidate:
-        """Move each of the two ridges along its grid for as long as the held-out loss falls."""
-        if self.settings.ridge is not None or not self.units.size:
-            return best
-        grid = [self._ridge(k, k).linear for k in range(len(_RIDGES))]
-        penalty: Callable[[Ridge], Array] = self.cohort.whole.basis.penalty
-        for part in ("smooth", "linear"):
-            for direction in (1, -1):
-                before = best
-                position = grid.index(getattr(best.ridge, part)) + direction
-                while 0 <= position < len(grid):
-                    ridge = best.ridge._replace(**{part: grid[position]})
-                    if np.array_equal(penalty(ridge), penalty(best.ridge)):
-                        break
-                    trial = self._refit(best, ridge)
-                    if trial.loss > best.loss - 1e-9:
-                        break
-                    best, position = trial, position + direction
-                if best is not before:
-                    break
-        return best
+    @property
+    def _tunes_ridge(self) -> bool:
+        return self.settings.ridge is None and self.units.size > 0
 
-    def _ridge(self, linear: int, smooth: int) -> Ridge:
-        n_people = int(np.count_nonzero(self.cohort.whole.weights))
-        return Ridge(_RIDGES[linear] / n_people, _RIDGES[smooth] / n_people)
+    @cached_property
+    def _n_people(self) -> int:
+        return int(np.count_nonzero(self.cohort.whole.weights))
+
+    def _tune_ridge(self, candidate: Candidate, margin: float = 0.0) -> Candidate:
+        """Move each ridge tenfold, with the genes in hand, while that gains `margin` errors."""
+        if not self._tunes_ridge:
+            return candidate
+        best = candidate._replace(penalty=self._narrowed(candidate))
+        for part in ("smooth", "linear"):
+            looser = self._walk(best, part, 0.1, margin)
+            best = self._walk(best, part, 10.0, margin) if looser is best else looser
+        return best._replace(penalty=candidate.penalty)
+
+    def _walk(self, best: Candidate, part: str, factor: float, margin: float) -> Candidate:
+        penalty, (least, most) = self.cohort.whole.basis.penalty, _RIDGE_RANGE
+        while least < (value := factor * getattr(best.ridge, part)) * self._n_people < most:
+            ridge = best.ridge._replace(**{part: value})
+            if np.array_equal(penalty(ridge), penalty(best.ridge)):
+                break
+            trial = self._refit(best, ridge)
+            if gain_z(best.losses, trial.losses, self.units) <= margin:
+                break
+            best = trial
+        return best
 
     def _solved(self, name: str, penalty: GenePenalty, ridge: Ridge, alpha: float) -> Candidate:
         fits = self.cohort.solve(penalty, ridge, [alpha] * len(self.cohort.parts))
