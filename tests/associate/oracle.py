@@ -98,7 +98,10 @@ class Problem(NamedTuple):
             if self.kappa and not on_x:
                 loss += self.kappa * task.balance @ cp.logistic(-task.logits @ W[:, c])
         cp.Problem(cp.Minimize(loss), limits).solve(solver="CLARABEL")
-        return W.value
+        spreads = [
+            np.linalg.norm(t[1 - on_x] @ w) for t, w in zip(self.tasks, W.value.T, strict=True)
+        ]
+        return W.value / np.maximum(spreads, 1)  # Feasible exactly, not to the solver's tolerance.
 
     def excess(self, U, V):
         """Return how far each side's objective lies above its optimum, the other being fixed."""

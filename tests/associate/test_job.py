@@ -57,7 +57,7 @@ def test_a_report_on_noise_warns_off_the_weights_and_keeps_names_as_text(tmp_pat
     )
     page = pm.report(model, path=tmp_path / "report.html").read_text()
     assert "No association was found." in page
-    assert "do not interpret them" in page
+    assert "do not interpret those below" in page
     assert "<b>$" not in page
 
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 import parsimo as pm
 from parsimo.models.scca.pairs import Scores
-from parsimo.models.scca.permutation import holm, permutation_test
+from parsimo.models.scca.permutation import adjust, permutation_test
 from parsimo.models.scca.phenotypes import Phenotypes
 
 
@@ -63,7 +63,18 @@ def test_repeated_people_do_not_pass_for_an_association():
 
 
 def test_holm_s_adjustment():
-    np.testing.assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6])
+    first = np.array([[0.04, 0.01, 0.03, 0.6]])
+    np.testing.assert_allclose(adjust(first), [[0.09, 0.04, 0.09, 0.6]])
+
+
+def test_later_components_wait_for_earlier_ones_and_errors_stay_bounded():
+    np.testing.assert_allclose(
+        adjust(np.array([[0.01, 0.3], [0.2, 0.001]])), [[0.02, 0.4], [0.4, 0.4]]
+    )
+    draws = np.random.default_rng(0).random((2000, 3, 2))
+    draws[:, 0, 0] = 0  # One real association; the other five pairs are null.
+    false = [(adjust(pvalues).ravel()[1:] <= 0.05).any() for pvalues in draws]
+    assert np.mean(false) < 0.065
 
 
 def test_a_group_too_small_to_test_is_said_to_be(X, y):

@@ -55,6 +55,7 @@ def test_graphs_list_each_inner_edge_once():
         assert np.array_equal(graph.degrees, np.bincount(truth.ravel(), minlength=30))
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize(
     "settings",
     [
@@ -73,7 +74,7 @@ def test_each_side_is_optimal_and_the_objective_never_rises(settings):
     U, V = problem.standardize(model.x_weights_, model.y_weights_)
     assert model.converged_
     assert 0 < np.count_nonzero(U) < U.size
-    assert max(problem.excess(U, V)) < 1e-6
+    assert all(-1e-4 < excess < 1e-6 for excess in problem.excess(U, V))
     assert model.objectives_[0][-1] == pytest.approx(problem.objective(U, V), abs=1e-9)
     assert np.diff(model.objectives_[0]).max() < 1e-12
 

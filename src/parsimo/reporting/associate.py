@@ -34,10 +34,16 @@ class AssociateStory(Story):
     def answer(self) -> list[str]:
         if self.model.test_ is None:
             return super().answer()
-        pairs = [self._tell_of(name, row) for name, row in self._tests().iterrows()]
+        tests = self._tests()
+        told = (tests["component"] == 1) | tests["found"]
+        pairs = [self._tell_of(name, row) for name, row in tests[told].iterrows()]
+        if not told.all():
+            pairs.append("No further component passed the test.")
         if not self.is_positive():
-            noise = "The weights below are what noise also gives: do not interpret them."
-            return [self._headline(), *pairs, *[noise] * bool(len(self.model.selected_))]
+            doubt = "Noise gets weights too, so do not interpret those below."
+            if tests["correlation"].isna().all():
+                doubt = "Noise gets weights too, and those below are unconfirmed."
+            return [self._headline(), *pairs, *[doubt] * bool(len(self.model.selected_))]
         return [self._headline(), *pairs, *self.findings(), *self._diagnosis(), *self.steadiness()]
 
     def is_positive(self) -> bool | None:
@@ -151,7 +157,7 @@ class AssociateStory(Story):
             f"{text} For the test, the model was fitted again to two thirds of the people, and "
             f"the correlation in the other third was compared with {model.n_permutations:,} random "
             "rearrangements within each diagnosis (of whole groups' signs, where people came in "
-            "groups). The one-sided p-values were adjusted by Holm's method."
+            "groups). The one-sided p-values were adjusted by Holm's method, components in order."
         )
 
     def _pairs(self) -> list[pd.Series]:
@@ -184,7 +190,10 @@ class AssociateStory(Story):
             return "The features and the traits are associated."
         if len(found) == len(self.model.classes_):
             return "There is an association in every diagnosis."
-        return f"There is an association in {_listing(found)}; none was found in the rest."
+        rest = "none was found in the rest"
+        if tests["correlation"].isna().any():
+            rest = "none was found in the rest, or they are too small to test"
+        return f"There is an association in {_listing(found)}; {rest}."
 
     def _tell_of(self, name: str, row: pd.Series) -> str:
         title, figure = pair_title(self.model, row), self._estimate(name, row)[1]

@@ -83,19 +83,23 @@ def make_tasks(
         roots = np.sqrt(weights[members])
         basis = roots[:, None] * design[members]
         slopes, scales = _regress(roots[:, None] * traits[members], basis)
-        standard = (traits - design @ slopes).T * scales[:, None]
-        standard[np.isnan(standard)] = 0.0
-        centred = standard - (standard @ balance)[:, None]
+        margins = slopes.T @ design.T  # Worked on in place: it is as large as all the traits.
+        np.subtract(traits.T, margins, out=margins)
+        margins *= scales[:, None]
+        margins[np.isnan(margins)] = 0.0
+        standard = margins.take(members, axis=1) * roots
+        margins -= (margins @ balance)[:, None]
+        margins *= np.where(own, slope, -slope)
         tasks.append(
             Task(
                 rows=rows[members],
                 roots=roots,
                 gain=float(gain),
-                traits=standard.take(members, axis=1) * roots,
+                traits=standard,
                 trait_scales=scales,
                 trait_slopes=slopes,
                 x_basis=orthonormal_basis(basis),
-                margins=np.multiply(centred, np.where(own, slope, -slope), order="C"),
+                margins=margins,
                 balance=balance,
             )
         )

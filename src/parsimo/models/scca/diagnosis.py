@@ -34,11 +34,11 @@ class TraitRidge(NamedTuple):
         scales = np.divide(
             1, spreads, out=np.zeros_like(means), where=spreads > 1e-12 * n * abs(means)
         )
-        standard = centred * scales
+        standard = np.multiply(centred, scales, out=centred)
         wide = standard.shape[1] > n
         sizes, axes = np.linalg.eigh(standard @ standard.T if wide else standard.T @ standard)
         axes, sizes = axes[:, sizes > 1e-9], sizes[sizes > 1e-9]
-        basis = axes if wide else standard @ axes / np.sqrt(sizes)
+        basis = axes if wide else standard @ (axes / np.sqrt(sizes))
 
         targets = np.eye(labels.max() + 1)[labels, :-1]
         targets -= targets.mean(axis=0)

@@ -103,7 +103,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
         The traits' names, or their positions in ``y``.
     test_ : DataFrame or None
         For each column of the weights: ``diagnosis``, ``component``, ``n_held_out``,
-        ``correlation``, ``p_value``, ``p_adjusted`` (Holm) and ``found``.
+        ``correlation``, ``p_value``, ``p_adjusted`` (for all the pairs) and ``found``.
     alphas_ : ndarray of shape (2, 3)
         The row, entry and pair strengths used on ``X`` and on the traits.
     tuning_ : DataFrame or None
@@ -196,19 +196,18 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
 
         rows = np.flatnonzero(people.labels >= 0)
         factors, n_folds = self._tune(study, splitter, rows)
-        fit = fit_pairs(study, rows, factors, self.tol)
-        self._record(fit, study, places)
+        self._record(fit_pairs(study, rows, factors, self.tol), study, places)
         self.test_, use_scores = None, True
         if self.n_permutations:
             self.test_, use_scores = hold_out(
-                study, fit.pairs, splitter, n_folds, self.n_permutations, self.n_jobs
+                study, self.pairs_, splitter, n_folds, self.n_permutations, self.n_jobs
             )
         self.diagnoser_ = None
         if len(self.classes_) > 1:
-            ridge = TraitRidge.fit(people.traits[rows], people.labels[rows])
-            scores = study.scores(fit.pairs).take(rows) if use_scores else None
+            ridge = TraitRidge.fit(*people.take(rows)[:2])
+            scores = study.scores(self.pairs_).take(rows) if use_scores else None
             self.diagnoser_ = Diagnoser.fit(ridge, people.labels[rows], scores)
-        self._select(fit.pairs.features)
+        self._select(self.pairs_.features)
         return self
 
     @property
@@ -302,7 +301,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
     def _study(self, X: Columns, places: pd.DataFrame | None, people: Phenotypes) -> Study:
         self.layout_.check_sizes(people)
         check_components(self.n_components, X.shape[1], people)
-        check_permutations(self.n_permutations, self.n_components * len(self.classes_))
+        check_permutations(self.n_permutations, len(self.classes_))
         chosen = self.feature_graph
         if isinstance(chosen, str) and chosen == "auto":
             chosen = (

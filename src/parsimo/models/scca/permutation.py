@@ -58,12 +58,21 @@ def _count_as_large(
     return reached
 
 
-def holm(pvalues: Floats) -> Floats:
-    """Adjust p-values so that the chance of any false finding among them is bounded."""
-    order = np.argsort(pvalues, kind="stable")
-    adjusted = np.empty_like(pvalues)
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
-    return np.minimum(adjusted, 1.0)
+def adjust(pvalues: Floats) -> Floats:
+    """Adjust p-values, as (components, tasks), to bound the chance of any false finding.
+
+    This is Holm's method over the tasks, each of which offers its components in order. Asking for
+    many components thus costs the first far less than treating all as equals would.
+    """
+    n_components, n_tasks = pvalues.shape
+    adjusted, level = np.empty_like(pvalues), 0.0
+    following = np.zeros(n_tasks, np.int64)
+    while len(unfinished := np.flatnonzero(following < n_components)):
+        task = unfinished[pvalues[following[unfinished], unfinished].argmin()]
+        level = max(level, len(unfinished) * pvalues[following[task], task])
+        adjusted[following[task], task] = min(level, 1.0)
+        following[task] += 1
+    return adjusted
 
 
 def tabulate(
@@ -71,7 +80,7 @@ def tabulate(
 ) -> pd.DataFrame:
     """Return a row for each component and diagnosis, in the order of the weights' columns."""
     n_components = len(pvalues)
-    adjusted = holm(pvalues.ravel())
+    adjusted = adjust(pvalues).ravel()
     return pd.DataFrame(
         {
             "diagnosis": np.tile(classes, n_components),
@@ -80,6 +89,6 @@ def tabulate(
             "correlation": correlations.ravel(),
             "p_value": pvalues.ravel(),
             "p_adjusted": adjusted,
-            "found": adjusted <= LEVEL,
+            "found": adjusted <= LEVEL + 1e-12,
         }
     )

@@ -28,7 +28,9 @@ class Phenotypes(NamedTuple):
     covariates: Floats  # Complete and standardised
 
     def take(self, rows: Ints) -> "Phenotypes":
-        """Return some of the people."""
+        """Return some of the people. Everyone, in order, is not copied."""
+        if np.array_equal(rows, np.arange(len(self.labels))):
+            return self
         return Phenotypes(self.traits[rows], self.labels[rows], self.covariates[rows])
 
     def with_covariates(self, more: Floats) -> "Phenotypes":
@@ -89,7 +91,7 @@ class Layout:
 
     def read(self, y: Table, labelled: bool = True) -> Phenotypes:
         """Read a table like the training one. Unless ``labelled``, it needs no diagnosis."""
-        traits = self._columns(y, self.traits).numbers().astype(np.float64)
+        traits = self._columns(y, self.traits).numbers().astype(np.float64, copy=False)
         design = np.empty((len(y), 0))
         if len(self.covariates):
             design = self.covariate_encoder.transform(self._columns(y, self.covariates))

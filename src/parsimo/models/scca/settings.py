@@ -53,12 +53,12 @@ def check_components(n_components: int, n_features: int, people: Phenotypes) -> 
         )
 
 
-def check_permutations(n_permutations: int, n_pairs: int) -> None:
+def check_permutations(n_permutations: int, n_tasks: int) -> None:
     """Refuse a test that could never find anything."""
-    least = round(n_pairs / LEVEL) - 1
+    least = round(n_tasks / LEVEL) - 1
     if 0 < n_permutations < least:
         raise InputError(
-            f"n_permutations is {n_permutations}, but {n_pairs} tests need at least {least} for an "
+            f"n_permutations is {n_permutations}, but at least {least} are needed for an "
             f"adjusted p-value to reach {LEVEL}. Raise it, or set it to 0 to skip the test."
         )
 
