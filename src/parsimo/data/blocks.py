@@ -10,7 +10,7 @@ from scipy import sparse
 
 from parsimo.data.ids import IdForm, id_text, is_id_name, reduce_ids, refuse_repeated_ids
 from parsimo.data.names import BLOCK_SEPARATOR, column_names, examples, quote, suggest
-from parsimo.data.table import as_frame
+from parsimo.data.table import as_frame, column_chunks
 from parsimo.errors import InputError, ParsimoWarning
 
 #: The block of the columns whose names have no ``block__`` prefix.
@@ -54,13 +54,33 @@ def join_blocks(blocks: Any, id_form: IdForm = None) -> pd.DataFrame:
     _check_overlap(frames)
     first, *others = (frame.index for frame in frames.values())
     ids = first.append(others).unique().rename(first.name)
-    return side_by_side([with_prefix(name, frame) for name, frame in frames.items()], ids).copy()
+    named = [with_prefix(name, frame) for name, frame in frames.items()]
+    return side_by_side(named, ids, copy=True)
 
 
-def side_by_side(frames: list[pd.DataFrame], ids: pd.Index) -> pd.DataFrame:
-    """The rows ``ids`` of each frame, joined. Frames in that order are not copied."""
+def side_by_side(frames: list[pd.DataFrame], ids: pd.Index, copy: bool = False) -> pd.DataFrame:
+    """The rows ``ids`` of each frame, joined. Unless ``copy``, it may share their memory."""
+    if len(frames) == 1 and frames[0].index.equals(ids):
+        return frames[0].copy(deep=copy)
+    dtypes = {dtype for frame in frames for dtype in frame.dtypes.unique()}
+    if dtypes in ({np.dtype("float64")}, {np.dtype("float32")}):
+        return _one_matrix(frames, ids, dtypes.pop())
     parts = [frame if frame.index.equals(ids) else frame.reindex(ids) for frame in frames]
-    return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1, **_NO_COPY)
+    return pd.concat(parts, axis=1, **({} if copy else _NO_COPY))
+
+
+def _one_matrix(frames: list[pd.DataFrame], ids: pd.Index, dtype: np.dtype) -> pd.DataFrame:
+    """Join floats with one copy of them, where pandas would hold three."""
+    columns = frames[0].columns.append([frame.columns for frame in frames[1:]])
+    matrix, start = np.empty((len(ids), len(columns)), dtype, order="F"), 0
+    for frame in frames:
+        rows, cells = frame.index.get_indexer(ids), frame.to_numpy()
+        target = matrix[:, start : start + frame.shape[1]]
+        for part in column_chunks(target.shape):
+            target[:, part] = cells[rows, part]
+        target[rows < 0] = np.nan
+        start += frame.shape[1]
+    return pd.DataFrame(matrix, ids, columns, copy=False)
 
 
 def with_prefix(block: str, frame: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from parsimo.data.names import column_names, count, examples, quote, suggest
 from parsimo.errors import InputError
 
 _KEPT_DTYPES = (np.dtype("float64"), np.dtype("float32"), np.dtype("int8"))
-_CELLS_PER_CHUNK = 1 << 22
+_CELLS_PER_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
 from parsimo.data.ids import is_id_name
 from parsimo.data.names import BLOCK_SEPARATOR, count, examples, fold, quote, suggest
-from parsimo.data.table import numeric_columns
+from parsimo.data.table import columns_of_kind, numeric_columns
 from parsimo.errors import InputError
 from parsimo.io.grid import replace_columns
 from parsimo.io.inputs import Block, Inputs
@@ -65,19 +65,26 @@ class Cohort:
             if block.genotypes is not None:
                 calls = block.genotypes[block.rows[self.rows], block.columns.isin(columns)]
                 return calls.with_index(self.ids)
-        parts = [self.frame(self.predictors)] if self.predictors or not self.features else []
-        parts += [with_prefix(name, self.block(name)) for name in sorted(self.features)]
-        return side_by_side(parts, self.ids)
+        parts = [with_prefix(name, self._by_position(name)) for name in sorted(self.features)]
+        if self.predictors or not parts:
+            columns = self.frame(self.predictors).set_axis(self.rows)
+            # Beside blocks, whole numbers become floats so that X can be one matrix.
+            whole = columns.columns[columns_of_kind(columns, "iu") & bool(parts)]
+            parts.insert(0, replace_columns(columns, columns[whole].astype(np.float64)))
+        return self._join(parts)
+
+    def _join(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        joined = side_by_side(parts, pd.Index(self.rows))
+        joined.index = self.ids
+        return joined
 
     def release(self) -> Any:
-        """Return ``X`` as one matrix if its type allows, and let go of the blocks that made it."""
+        """Return ``X``, and let go of the blocks that it was made of."""
         X = self.X
         for name in self.features:
             source = self.inputs.blocks[name].source
             source.frame = pd.DataFrame(index=source.frame.index)
-        if isinstance(X, pd.DataFrame) and set(X.dtypes.unique()) == {np.dtype(np.float64)}:
-            self.X = pd.DataFrame(X.to_numpy(), X.index, X.columns, copy=False)
-        return self.X
+        return X
 
     @cached_property
     def blocks(self) -> dict[str, pd.DataFrame]:
@@ -87,19 +94,23 @@ class Cohort:
 
     def block(self, name: str) -> pd.DataFrame:
         """One block, with a row of NaN for each person who lacks it."""
+        return self._join([self._by_position(name)])
+
+    def _by_position(self, name: str) -> pd.DataFrame:
+        """A block indexed by position in the sample sheet, with negative labels for strangers."""
         block = self.inputs.blocks[name]
-        columns, rows = self.features.get(name, block.columns), block.rows[self.rows]
+        columns = self.features.get(name, block.columns)
+        present = self.rows[block.rows[self.rows] >= 0]
         if block.genotypes is not None:
-            require_memory(10 * len(rows) * len(columns), f"Block {quote(name)}", TOO_LARGE)
-            frame = block.genotypes[rows[rows >= 0]].to_frame(columns)
-            return side_by_side([frame.set_axis(self.ids[rows >= 0])], self.ids)
+            require_memory(10 * len(present) * len(columns), f"Block {quote(name)}", TOO_LARGE)
+            return block.genotypes[block.rows[present]].with_index(present).to_frame(columns)
         block.source.require_sound(columns.intersection(list(block.source.problems), sort=False))
         frame = block.source.frame
         frame = (frame if columns.equals(frame.columns) else frame[columns]).copy(deep=False)
-        frame.index = pd.RangeIndex(len(frame))
-        frame = side_by_side([_with_categories(frame)], pd.Index(rows))
-        frame.index = self.ids
-        return frame
+        positions = -1 - np.arange(len(frame))
+        positions[block.rows[present]] = present
+        frame.index = pd.Index(positions)
+        return _with_categories(frame)
 
     def names(self, names: Iterable[str]) -> list[str]:
         """The sample sheet's own spelling of some of its columns."""

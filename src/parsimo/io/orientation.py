@@ -71,7 +71,11 @@ def orient(sheet: Sheet, reading: Reading) -> Oriented:
 
 def _without_columns(cells: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
     if not any(positions):
-        return cells.iloc[:, 1:]  # A slice makes no copy.
+        rest = cells.copy(deep=False)
+        rest.columns = pd.RangeIndex(cells.shape[1])
+        del rest[0]  # In pandas 2 a slice would copy the numbers.
+        rest.columns = cells.columns[1:]
+        return rest
     return cells.iloc[:, np.delete(np.arange(cells.shape[1]), positions)]
 
 
