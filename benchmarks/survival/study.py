@@ -78,11 +78,14 @@ def intervals(draws: int) -> str:
         for seed in range(2 * draws):
             summary = fit(make_survival(random_state=seed), unshrunk=unshrunk).summary()
             stage = summary.tables["Clinical time ratios"].set_index("contrast").loc["III vs I"]
-            covered.append(stage["lower"] <= np.exp(-0.6) <= stage["upper"])
+            if np.isfinite(stage.get("lower", np.nan)):
+                covered.append(stage["lower"] <= np.exp(-0.6) <= stage["upper"])
         rows.append(
             ["unshrunk" if unshrunk else "default", len(covered), f"{np.mean(covered):.0%}"]
         )
-    return markdown_table(["95% interval for stage III vs I", "Runs", "Coverage"], rows)
+    return markdown_table(
+        ["95% interval for stage III vs I", "Runs that give one", "Coverage"], rows
+    )
 
 
 def main() -> None:

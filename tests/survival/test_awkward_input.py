@@ -35,6 +35,13 @@ def test_constant_and_empty_columns_change_nothing(cohort, model):
     assert all(f"'{name}'" in " ".join(padded.notes_) for name in ("site", "dose", "flat", "blank"))
 
 
+def test_one_mistyped_value_does_not_derail_the_tuning(cohort, model, fresh):
+    X = cohort.X.copy()
+    X.loc["P0002", "gene1"] = 1e6
+    selected = clone(model).fit(X, cohort.y).selected_
+    assert np.count_nonzero(fresh.coef[selected]) >= 4
+
+
 def test_censoring_at_time_zero_is_set_aside(cohort):
     y, folds = cohort.y.copy(), np.arange(200) % 5
     y[0] = (False, 0.0)

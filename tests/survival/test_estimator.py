@@ -36,6 +36,17 @@ def test_recovers_a_curve_and_tells_an_inert_term_from_it(model):
     assert terms.loc["albumin", "z"] < 2 < terms.loc["age", "z"]
 
 
+@pytest.mark.parametrize(
+    ("settings", "with_limits"),
+    [({"clinical_ridge": 5.0, "unshrunk": ["stage"]}, {"stage"}), ({"loss": "stute"}, set())],
+)
+def test_every_term_has_a_time_ratio_but_not_always_limits(cohort, settings, with_limits):
+    model = PartlyLinearAFT(cohort.clinical, max_features=0, **settings).fit(cohort.X, cohort.y)
+    curves = {term: model.clinical_effect(term) for term in cohort.clinical}
+    assert all(curve["time_ratio"].gt(0).all() for curve in curves.values())
+    assert {term for term, curve in curves.items() if curve["lower"].notna().any()} == with_limits
+
+
 def test_an_interaction_is_fitted_on_request():
     cohort = make_survival(500, 26, interaction=1.5)
     model = PartlyLinearAFT(cohort.clinical, interactions=["age:bmi", ("albumin", "stage")])

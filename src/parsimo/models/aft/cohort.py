@@ -182,6 +182,9 @@ class Cohort:
         """Return the held-out rows' residuals, as models by rows, from each part's models."""
         pairs = zip(self.parts, fits, strict=True)
         locations = np.hstack([self.locations(part, part.test, own) for part, own in pairs])
+        if self.loss != "stute":  # One wild input must not decide the tuning for everyone else.
+            low, high = self.log_time.min(), self.log_time.max()
+            locations = locations.clip(2 * low - high, 2 * high - low)
         return self.log_time[self.held_out] - locations
 
     def losses(self, residuals: Array) -> Array:

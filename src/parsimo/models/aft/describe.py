@@ -63,7 +63,7 @@ def facts(model: "PartlyLinearAFT") -> dict[str, str]:
         verdict = (
             "lower the held-out loss" if model.genes_supported_ else "not shown to add anything"
         )
-        lines["Genes"] = f"{verdict} (z = {model.gene_z_:.1f}, taken after tuning)"
+        lines["Genes"] = f"{verdict} (z = {model.gene_z_:.2f}, taken after tuning)"
     if model.loss == "stute":
         lines["Weights"] = (
             f"mass {model.weight_mass_:.2f}, effective size {model.effective_size_:.1f}"

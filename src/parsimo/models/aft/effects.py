@@ -18,7 +18,6 @@ from parsimo.storage import storable
 
 _GRID_POINTS = 100
 _MOST_SHRINKAGE = 1 / 3
-_RATIO_COLUMNS = ["time_ratio", "lower", "upper"]
 
 
 @storable("aft-clinical-effects")
@@ -116,8 +115,11 @@ class ClinicalEffects:
     def _ratios(self, design: Array) -> pd.DataFrame:
         variance = np.sum(design @ np.nan_to_num(self.covariance) * design, axis=1)
         variance[design[:, np.isnan(np.diag(self.covariance))].any(axis=1)] = np.nan
-        margin = 1.959964 * np.sqrt(np.maximum(variance, 0))[:, None] * [0, -1, 1]
-        return pd.DataFrame(to_time((design @ self.coef)[:, None] + margin), columns=_RATIO_COLUMNS)
+        effect, margin = design @ self.coef, 1.959964 * np.sqrt(np.maximum(variance, 0))
+        logs = pd.DataFrame(
+            {"time_ratio": effect, "lower": effect - margin, "upper": effect + margin}
+        )
+        return logs.apply(to_time)
 
 
 def _covariance(cohort: Cohort, final: Candidate) -> Array:
