@@ -47,8 +47,9 @@ def main() -> None:
 
     cells = []
     for job in arguments.jobs:
-        with tempfile.TemporaryDirectory() as folder:  # Imports and compiles, unmeasured.
-            in_python(draw(job, "small", arguments.seed + 1), Path(folder), arguments.steps)
+        with tempfile.TemporaryDirectory() as folder:
+            study = draw(job, "small", arguments.seed + 1)
+            in_python(study, Path(folder), arguments.steps, warm_up=True)
         for size in arguments.sizes:
             cells.append(run_cell(job, size, arguments.seed, arguments.steps))
             print(profile(cells[-1]) if arguments.profile else f"{job}, {size}", file=sys.stderr)

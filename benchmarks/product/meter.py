@@ -3,8 +3,8 @@
 import ctypes
 import gc
 import re
+import resource
 import signal
-import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 _INTERVAL = 0.004
 _SOLVER = "the solver"
+_PLUMBING = ("parsimo.tuning.", "parsimo.assess.wrappers")  # On every stack, so they say nothing.
 
 
 class Reading(NamedTuple):
@@ -34,7 +35,7 @@ def measure(step: Callable[[], Any]) -> tuple[Reading, Any]:
     # A signal waits for compiled code to return, so a sample covers all the time since the last.
     def sample(_: int, frame: FrameType | None) -> None:
         nonlocal last
-        elapsed = time.process_time() - last
+        elapsed = _clock() - last
         last += elapsed
         inside.update(dict.fromkeys(_places(frame), elapsed))
 
@@ -43,20 +44,27 @@ def measure(step: Callable[[], Any]) -> tuple[Reading, Any]:
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the recorded peak to the present level.
     before = _peak_bytes()
     signal.signal(signal.SIGPROF, sample)
-    start = last = time.process_time()
+    start = last = _clock()
     signal.setitimer(signal.ITIMER_PROF, _INTERVAL, _INTERVAL)
     try:
         result = step()
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-    return Reading(time.process_time() - start, _peak_bytes() - before, inside), result
+    return Reading(_clock() - start, _peak_bytes() - before, inside), result
+
+
+def _clock() -> float:
+    # While a profiling timer runs, `time.process_time` moves only at the kernel's ticks.
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _places(frame: FrameType | None) -> set[str]:
     places = set()
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if module.startswith("parsimo."):
+        named = not frame.f_code.co_name.startswith("<")
+        if named and module.startswith("parsimo.") and not module.startswith(_PLUMBING):
             places.add(f"{module.removeprefix('parsimo.')}.{frame.f_code.co_name}")
         if module.startswith("parsimo.engine."):
             places.add(_SOLVER)

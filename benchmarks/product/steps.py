@@ -12,14 +12,17 @@ from benchmarks.product.studies import Study
 STEPS = ["fit", "predict", "evaluate", "stability", "save", "report"]
 
 
-def in_python(study: Study, folder: Path, steps: list[str]) -> dict[str, Reading]:
-    """Run the fit, and those of the later steps that are asked for."""
+def in_python(
+    study: Study, folder: Path, steps: list[str], warm_up: bool = False
+) -> dict[str, Reading]:
+    """Run the fit and the later steps asked for. A warm-up only has to import and compile."""
+    folds, halves = ({"cv": 2}, {"n_subsamples": 2}) if warm_up else ({}, {})
     model, X, y, results, readings = study.estimator, study.X, study.y, {}, {}
     actions = {
         "fit": lambda: model.fit(X, y),
         "predict": lambda: model.predict(X, *study.predict_with),
-        "evaluate": lambda: pm.evaluate(model, X, y),
-        "stability": lambda: pm.stability(model, X, y),
+        "evaluate": lambda: pm.evaluate(model, X, y, **folds),
+        "stability": lambda: pm.stability(model, X, y, **halves),
         "save": lambda: model.save(folder / "model.parsimo"),
         "report": lambda: pm.report(
             model, results.get("evaluate"), folder / "page.html", stability=results.get("stability")
