@@ -160,10 +160,11 @@ def learn_relaxed(
     targets = scores.targets @ basis
     unit = np.average(np.linalg.norm(targets, axis=1), weights=weights) or 1.0
     targets /= unit
-    whole = Regression(design, scaling, targets, weights)
-    largest = whole.pull().max(initial=0.0)
+    # Built again below, so that a wide design is not held in memory beside each fold's.
+    largest = Regression(design, scaling, targets, weights).pull().max(initial=0.0)
     if largest < 1e-10:
-        return LinearRule.constant(unit * basis @ whole.level, scaling.centre, alpha or 0.0)
+        level = np.average(targets, axis=0, weights=weights)
+        return LinearRule.constant(unit * basis @ level, scaling.centre, alpha or 0.0)
 
     alphas = largest * GRID
     if alpha is not None:
@@ -174,6 +175,7 @@ def learn_relaxed(
             for split, flags in zip(splits, singled_out, strict=True)
         ]
         alphas = alphas[: within_one_error(pool(held_out, splits), study) + 1]
+    whole = Regression(design, scaling, targets, weights)
     used, path = whole.relaxed_path(alphas, singled_out.mean(axis=0) > 0.5, max_features)
     coefs = np.zeros((design.n_terms, study.n_arms))
     coefs[used] = unit * (path[-1] * scaling.factor[used, None]) @ basis.T
