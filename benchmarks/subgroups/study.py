@@ -47,6 +47,7 @@ COVERAGE: list[Case] = [
     ("continuous", 500, {}),
     ("binary", 500, {"model": "binary"}),
     ("binary_a", 500, {"model": "binary_a"}),
+    ("survival_a", 500, {"model": "survival_a"}),
     ("survival_e", 500, {"model": "survival_e"}),
 ]
 

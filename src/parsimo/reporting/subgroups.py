@@ -18,7 +18,7 @@ class SubgroupStory(Story):
     question = "Who benefits from which treatment?"
     citations = (
         "Xu Y, Yu M, Zhao YQ, Li Q, Wang S, Shao J (2015). Regularized outcome weighted subgroup "
-        "identification for differential treatment effects. Biometrics 71, 645-653.",
+        "identification for differential treatment effects. Biometrics 71, 645.",
     )
 
     def answer(self) -> list[str]:

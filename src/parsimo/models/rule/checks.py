@@ -10,7 +10,7 @@ from parsimo.data.names import count
 from parsimo.errors import InputError
 from parsimo.models.rule.overlap import Overlap
 from parsimo.models.rule.remaining_life import FLOOR
-from parsimo.models.rule.scores import Scores
+from parsimo.models.rule.scores import WORRYING_SHARE, Scores
 from parsimo.models.rule.study import Study
 from parsimo.models.rule.wording import arm_name
 
@@ -18,7 +18,6 @@ METHODS = ("doubly_robust", "published")
 NO_OVERLAP = 0.5  # With a larger share of people clipped, no subgroup is announced.
 _FEWEST_PER_ARM = 5
 _FEWEST_EVENTS = 5
-_WORRYING_SHARE = 0.1
 _SURPRISING_Z = 4.0
 
 
@@ -98,7 +97,7 @@ def _check_follow_up(time: np.ndarray, event: np.ndarray, horizon: float) -> Non
 
 def cautions(study: Study, scores: Scores, overlap: Overlap, published: bool) -> Iterator[str]:
     """Yield the limits of this fit that deserve a warning."""
-    if overlap.clipped_share > _WORRYING_SHARE or overlap.effective_size < len(study) / 2:
+    if overlap.clipped_share > WORRYING_SHARE or overlap.effective_size < len(study) / 2:
         withheld = " No subgroup is announced." * (overlap.clipped_share > NO_OVERLAP)
         clipped = f"for {overlap.clipped_share:.0%} of people some arm was all but ruled out, and "
         yield (
@@ -108,7 +107,7 @@ def cautions(study: Study, scores: Scores, overlap: Overlap, published: bool) ->
         )
     if study.propensity is not None:
         yield from _doubts_about_propensity(study, study.propensity)
-    if (lost := scores.forecast.lost.mean()) > _WORRYING_SHARE:
+    if (lost := scores.forecast.lost.mean()) > WORRYING_SHARE:
         yield (
             f"For {lost:.0%} of people the chance of being followed to the horizon of "
             f"{study.horizon:.4g} was under {FLOOR:.0%}, so their restricted means rest on the Cox "

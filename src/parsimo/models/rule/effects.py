@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from parsimo.models.rule.scores import WORRYING_SHARE, Scores
 from parsimo.models.rule.study import Study
 
 FEWEST = 20  # The smallest subgroup that gets an estimate.
-# The folds' rules share training rows, which a plain standard error overlooks.
-_SHARED_TRAINING = np.sqrt(2)
 
 
 class Comparison(NamedTuple):
@@ -28,6 +27,10 @@ class Comparison(NamedTuple):
     def among(self, recommended: np.ndarray) -> np.ndarray:
         everyone = np.ones(len(recommended), dtype=bool)
         return recommended == self.arm if self.kind == "subgroup" else everyone
+
+    def differences(self, outcomes: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+        arms = recommended if self.arm is None else self.arm
+        return outcomes[np.arange(len(outcomes)), arms] - outcomes[:, self.versus]
 
 
 def comparisons(study: Study, with_rule: bool = True) -> Iterator[Comparison]:
@@ -57,31 +60,47 @@ def effects_table(study: Study, rows: list[tuple[Comparison, int, np.ndarray]]) 
 
 
 def cross_fitted_effects(
-    study: Study, values: np.ndarray, recommended: np.ndarray | None
+    study: Study, scores: Scores, held_out: np.ndarray | None, final: np.ndarray
 ) -> pd.DataFrame:
-    """Compare the arms by held-out scores. Without recommendations, only in everyone."""
-    outcomes = study.direction * values
-    given = study.arm if recommended is None else recommended
-    under_rule = outcomes[np.arange(len(study)), given]
+    """Compare the arms by the scores, under held-out recommendations or else only in everyone.
+
+    The folds' rules need not be the ``final`` one, which is the one that users will follow. Each
+    interval is stretched by as much as the working model says that they differ.
+    """
+    outcomes = study.direction * scores.values
+    modelled = scores.forecast.means - study.direction * study.costs
     rows = []
-    for each in comparisons(study, with_rule=recommended is not None):
-        first = under_rule if each.arm is None else outcomes[:, each.arm]
-        among = each.among(given)
-        widening = 1.0 if each.kind == "overall" else _SHARED_TRAINING
-        figures = _mean_with_limits(first - outcomes[:, each.versus], among, study, widening)
+    for each in comparisons(study, with_rule=held_out is not None):
+        given = final if held_out is None else held_out
+        widening = _widening(scores, searched=each.kind != "overall")
+        among, finally_among = each.among(given), each.among(final)
+        figures = _mean_with_limits(each.differences(outcomes, given), among, study, widening)
+        if each.kind != "overall" and among.any() and finally_among.any():
+            drift = each.differences(modelled, final)[finally_among].mean()
+            drift -= each.differences(modelled, given)[among].mean()
+            own = _mean_with_limits(
+                each.differences(outcomes, final), finally_among, study, widening
+            )
+            margin = np.fmax(figures[2] - figures[0], own[2] - own[0])
+            figures = figures[0] + np.array([0.0, min(drift, 0) - margin, max(drift, 0) + margin])
         rows.append((each, int(among.sum()), figures))
     return effects_table(study, rows)
 
 
+def _widening(scores: Scores, searched: bool) -> float:
+    """Double the variance where it overlooks what was learnt: a rule, or unobservable outcomes."""
+    return np.sqrt(2) if searched or scores.forecast.lost.mean() > WORRYING_SHARE else 1.0
+
+
 def outcomes_by_subgroup(
-    study: Study, values: np.ndarray, recommended: np.ndarray | None
+    study: Study, scores: Scores, recommended: np.ndarray | None
 ) -> pd.DataFrame:
     """Estimate each arm's mean outcome, before costs, in everyone and by held-out advice."""
-    outcomes, labels = study.direction * (values + study.costs), study.labels.tolist()
+    outcomes, labels = study.direction * (scores.values + study.costs), study.labels.tolist()
     arms = np.argsort(study.labels).tolist()
-    subgroups = [(None, np.ones(len(study), dtype=bool), 1.0)]
+    subgroups = [(None, np.ones(len(study), dtype=bool), _widening(scores, searched=False))]
     if recommended is not None:
-        subgroups += [(labels[k], recommended == k, _SHARED_TRAINING) for k in arms]
+        subgroups += [(labels[k], recommended == k, _widening(scores, searched=True)) for k in arms]
     rows = [
         (
             labels[k],

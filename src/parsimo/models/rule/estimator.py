@@ -294,8 +294,9 @@ class TreatmentRule(SparseModel):
         else:
             if self.intervals:
                 held_out = held_out_recommendations(design, study, folds, recipe, seed, self.n_jobs)
-            self.effects_ = effects.cross_fitted_effects(study, scores.values, held_out)
-        self.subgroup_outcomes_ = effects.outcomes_by_subgroup(study, scores.values, held_out)
+            final = learnt.rule.recommend(design)
+            self.effects_ = effects.cross_fitted_effects(study, scores, held_out, final)
+        self.subgroup_outcomes_ = effects.outcomes_by_subgroup(study, scores, held_out)
         self.subgroups_confirmed_ = self.subgroup_found_ and effects.every_arm_is_beaten(
             self.effects_, study.direction
         )

@@ -68,8 +68,9 @@ class OutcomeWeighted:
         return LinearRule.of(intercept * halves, coef[:, None] * halves, self.scaling.centre, alpha)
 
     def rule_at(self, alpha: float) -> LinearRule:
-        _, intercepts, coefs = self.path(np.array([alpha]))
-        return self.rule(alpha, intercepts[0], coefs[0])
+        """Return the rule at ``alpha``, or at the last one solved on the way there."""
+        alphas, intercepts, coefs = self.path(alpha * np.array([1e4, 4.0, 1.0]))
+        return self.rule(float(alphas[-1]), intercepts[-1], coefs[-1])
 
 
 def learn_published(
@@ -82,10 +83,11 @@ def learn_published(
 ) -> LinearRule:
     """Fit the rule at ``alpha``, or else at the penalty with the least cross-validated loss."""
     whole = OutcomeWeighted(design, scaling, signed)
-    if alpha is not None and len(
-        np.unique(design.inputs[(rule := whole.rule_at(alpha)).terms])
-    ) <= (max_features or np.inf):
-        return rule
+    cap = max_features or np.inf
+    if alpha is not None:
+        rule = whole.rule_at(alpha)
+        if len(np.unique(design.inputs[rule.terms])) <= cap:
+            return rule
     alphas, intercepts, coefs = whole.path(GRID, relative=True)
     if alpha is None:
         held_out = [_held_out_losses(design, signed, split, alphas) for split in splits]
@@ -93,7 +95,7 @@ def learn_published(
     else:
         totals = np.abs(alphas - alpha)
     sizes = np.array([len(np.unique(design.inputs[coef != 0])) for coef in coefs[: len(totals)]])
-    best = np.where(sizes <= (max_features or np.inf), totals, np.inf).argmin()
+    best = np.where(sizes <= cap, totals, np.inf).argmin()
     return whole.rule(float(alphas[best]), intercepts[best], coefs[best])
 
 

@@ -13,6 +13,7 @@ from parsimo.models.rule.design import Design, Scaling
 from parsimo.models.rule.restricted_mean import SurvivalModels
 from parsimo.models.rule.study import Study
 
+WORRYING_SHARE = 0.1  # Of people who are clipped, or who could not be followed to the horizon.
 _CLIP = 0.1  # Of an arm's share: chances are kept within 0.05 and 0.95 for two equal arms.
 _SINGLED_OUT_LEVEL = 0.05
 
