@@ -47,7 +47,7 @@ def survival_table(runs: int) -> str:
 
 def bootstrap_table(runs: int) -> str:
     design = {"model": "binary_a"}
-    new = population(design, 50_000)
+    new = population(design, 20_000)
     rows: list[list[object]] = [["printed, exponent 0.8", "0.93", "0.98", "0.55", "0.57"]]
     settings: dict[str, dict] = {
         f"published, exponent {exponent}": {"method": "published", "bootstrap_exponent": exponent}
@@ -87,8 +87,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of real studies")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of trials")
     arguments = parser.parse_args()
-    print(survival_table(round(40 * arguments.scale)), end="\n\n", flush=True)
-    print(bootstrap_table(round(60 * arguments.scale)), end="\n\n", flush=True)
+    print(survival_table(round(30 * arguments.scale)), end="\n\n", flush=True)
+    print(bootstrap_table(round(40 * arguments.scale)), end="\n\n", flush=True)
     if arguments.data:
         print(supported_work_table(arguments.data))
 

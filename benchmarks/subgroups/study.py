@@ -78,7 +78,7 @@ def null_table(scale: float) -> str:
 def coverage_table(scale: float) -> str:
     rows, runs = [], round(100 * scale)
     for name, n, design in COVERAGE:
-        new = population(design, 50_000)
+        new = population(design, 20_000)
         results = [coverage(model, new) for model in fits(runs, n, design)]
         rows.append([name, runs, *(mean_and_error(column, 2) for column in np.transpose(results))])
     header = ["Overall", "Given control", "Given treatment", "Gain on control", "Gain on treatment"]

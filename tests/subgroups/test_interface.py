@@ -40,6 +40,7 @@ class OnPlainTargets(pm.TreatmentRule):
 
 
 @pytest.mark.filterwarnings("ignore::parsimo.ParsimoWarning")
+@pytest.mark.filterwarnings("ignore:Casting complex")
 @parametrize_with_checks([OnPlainTargets(intervals=False, alpha=0.05, cv=2, significance=1.0)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -129,3 +130,17 @@ def test_small_awkward_studies_give_a_finite_answer(seed):
     assert np.isfinite(rule.decision_function(table, exploratory=True)).all()
     assert 0 < rule.heterogeneity_pvalue_ <= 1
     assert rule.rule_.splitlines()[0] in str(rule.summary())
+
+
+@pytest.mark.parametrize("method", ["doubly_robust", "published"])
+@pytest.mark.parametrize("column", [np.ones(400), np.arange(400) % 3])
+def test_a_lone_useless_covariate_gives_one_arm_to_all(method, column):
+    y = pm.trial(ARM == "treated", ARM)
+    rule = pm.TreatmentRule(method=method, n_bootstrap=20, cv=2).fit(column[:, None], y)
+    assert rule.rule_ == "Give arm 'treated' to everyone."
+
+
+def test_the_published_method_keeps_max_features():
+    for alpha in (None, 1e-4):
+        rule = pm.TreatmentRule(method="published", alpha=alpha, max_features=2, intervals=False)
+        assert len(rule.fit(X, pm.trial(OUTCOME > 1, ARM)).selected_) in (1, 2)

@@ -137,6 +137,7 @@ def test_pvalue_matches_multipliers_for_each_person_and_sidak_bounds_it(monkeypa
     assert pvalue() > expected
 
 
+@pytest.mark.filterwarnings("ignore::parsimo.ParsimoWarning")
 @pytest.mark.parametrize("model", ["continuous", "survival_c"])
 def test_chunks_do_not_change_the_fit(monkeypatch, model):
     study = make_trial(300, model)

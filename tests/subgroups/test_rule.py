@@ -278,6 +278,7 @@ def test_no_overlap_is_reported_and_no_subgroup_announced(study):
     assert not rule.subgroup_found_
 
 
+@pytest.mark.filterwarnings("ignore:The arms overlap poorly")
 def test_propensities_of_the_wrong_arm_are_noticed():
     study = make_trial(400, shares=(3, 1))
     y = pm.trial(study.y["outcome"], study.y["treatment"], propensity={"treated": 0.75})
