@@ -37,11 +37,13 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise InputError(
             "A cluster needs Dask, which is not installed. Run: pip install 'parsimo[dask]'"
         ) from error
     try:
+        get_address_host_port(address)  # A client of a malformed address hangs as it closes.
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -86,7 +88,10 @@ def run_on_cluster(
             "Give each worker more memory or fewer threads."
         ) from error
     except CancelledError as error:
-        raise InputError(f"The Dask cluster stopped before the work was done: {error}") from error
+        raise InputError(
+            "The Dask scheduler stopped, or lost the work, before it was done. Check the "
+            "cluster and run again."
+        ) from error
     finally:
         for future in futures:
             future.release()
