@@ -10,19 +10,20 @@ from benchmarks.product.meter import Reading, measure
 from benchmarks.product.studies import Study
 
 STEPS = ["fit", "predict", "evaluate", "stability", "save", "report"]
+HALVES = 20  # A fifth of stability's default, to keep the run short. Its time is proportional.
 
 
 def in_python(
     study: Study, folder: Path, steps: list[str], warm_up: bool = False
 ) -> dict[str, Reading]:
     """Run the fit and the later steps asked for. A warm-up only has to import and compile."""
-    folds, halves = ({"cv": 2}, {"n_subsamples": 2}) if warm_up else ({}, {})
+    folds, halves = (2, 2) if warm_up else (5, HALVES)
     model, X, y, results, readings = study.estimator, study.X, study.y, {}, {}
     actions = {
         "fit": lambda: model.fit(X, y),
         "predict": lambda: model.predict(X, *study.predict_with),
-        "evaluate": lambda: pm.evaluate(model, X, y, **folds),
-        "stability": lambda: pm.stability(model, X, y, **halves),
+        "evaluate": lambda: pm.evaluate(model, X, y, cv=folds),
+        "stability": lambda: pm.stability(model, X, y, n_subsamples=halves),
         "save": lambda: model.save(folder / "model.parsimo"),
         "report": lambda: pm.report(
             model, results.get("evaluate"), folder / "page.html", stability=results.get("stability")
