@@ -85,7 +85,9 @@ def test_the_tuned_settings_reproduce_the_fit(three):
     X, y, model = three
     chosen = model.tuning_[model.tuning_["chosen"]].iloc[0]
     assert chosen["alpha"] == pytest.approx(model.alpha_)
-    np.testing.assert_allclose(model._frozen().fit(X, y).directions_, model.directions_, atol=1e-5)
+    fixed = IntegrativeLDA(**chosen[["alpha", "group_ratio", "shrinkage"]]).fit(X, y)
+    np.testing.assert_allclose(fixed.directions_, model.directions_, atol=1e-5)
+    assert list(model._frozen().fit(X, y).selected_) == list(model.selected_)
 
 
 def test_saved_model_predicts_alike(three, tmp_path):

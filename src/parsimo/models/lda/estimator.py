@@ -18,10 +18,10 @@ from parsimo.data.table import Table, as_table
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.models.base import SparseModel, in_order_of
 from parsimo.models.lda import describe, inputs, training
-from parsimo.models.lda.calibration import separation_error
+from parsimo.models.lda.calibration import Calibration, separation_error
 from parsimo.models.lda.moments import Cohort
 from parsimo.models.lda.published import Published
-from parsimo.models.lda.rule import evidence_by_block
+from parsimo.models.lda.rule import Rule, evidence_by_block
 from parsimo.models.lda.search import Choice, Method, Search
 from parsimo.models.lda.shrunk import Shrunk
 from parsimo.tuning.folds import Folds, Strata
@@ -362,8 +362,19 @@ class IntegrativeLDA(
     def _strata(self, y: Any) -> Strata:
         return Strata.of_classes(np.ravel(y))
 
-    def _frozen(self) -> Self:
-        tuned = {"group_ratio": self.group_ratio_, "robust": self.robust_, "reserves": False}
+    def _frozen(self) -> Any:
+        settings = clone(self).get_params(deep=False)
+        settings |= {"group_ratio": self.group_ratio_, "robust": self.robust_, "cv": 5}
         if self.method == "published":  # Its alpha may have no minimum on fewer rows.
-            return clone(self).set_params(**tuned, cv=5)
-        return clone(self).set_params(**tuned, alpha=self.alpha_, shrinkage=self.shrinkage_, cv=2)
+            return IntegrativeLDA(**settings)
+        return _Selector(**settings | {"alpha": self.alpha_, "shrinkage": self.shrinkage_})
+
+
+class _Selector(IntegrativeLDA):
+    """Selects features at given settings. It skips the folds, so it is not calibrated."""
+
+    def _tune(self, search: Search, rows: np.ndarray, groups: np.ndarray) -> None:
+        (trace,) = search.method.solve(search.moments, search.plan(self, groups), final=True)
+        unit = Calibration(1.0, np.zeros(len(self.classes_)))
+        moments = search.moments.take(trace.support)
+        self.rules_ = [Rule.of(moments, trace.directions[-1], 1.0, unit, separation=np.nan)]

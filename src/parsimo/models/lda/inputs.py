@@ -67,7 +67,7 @@ def check_settings(model: Any, n_classes: int) -> None:
         raise InputError("With method='published', set alpha or max_features, but not both.")
 
 
-def _check_range(name: str, value: Any, kind: type, low: float, high: float, wanted: str) -> None:
+def _check_range(name: str, value: Any, kind: Any, low: float, high: float, wanted: str) -> None:
     if value is not None and not (isinstance(value, kind) and low <= value <= high):
         raise InputError(f"{name} must be {wanted}, or None, not {quote(value)}.")
 

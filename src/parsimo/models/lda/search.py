@@ -204,7 +204,7 @@ def _try_plan(
         values = standardise(values, used.origin, used.scale, used.centres, used.reach)
         found = class_scores(values, used.centres, class_weights(used, directions))
         scores[row], shares[row] = found[0][steps], found[1][steps]
-        in_use = directions.any(axis=2)
+        in_use = np.count_nonzero(directions, axis=2) > 0
         sizes[row] = np.r_[in_use.sum(axis=1), np.full(n_steps - len(directions), np.nan)]
         supports[row] = [used.columns[in_use[step]] for step in steps]
     flat = (sizes.size, len(test))
