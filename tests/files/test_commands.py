@@ -76,7 +76,9 @@ def test_rows_are_joined_by_id_whatever_their_order_or_orientation(run, fitted, 
 def test_people_who_lack_a_block_are_used_and_those_with_no_outcome_are_counted(run, tmp_path):
     changes = changed("samples", 0, "diagnosis", None) | {"protein": TABLES["protein"][:60]}
     assert "Set aside 1 person with no 'diagnosis'" in run(*CLASSIFY, "--out=out", **changes)
-    assert json.loads((tmp_path / "out/result.json").read_text())["n_samples"] == 89
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    assert result["n_samples"] == 89
+    assert "rna (30)" in result["summary"]["Blocks measured"]
     printed = run("check", "--outcome=diagnosis", **changes)
     assert "59 with rna + protein" in printed
     assert "30 with rna\n" in printed
@@ -94,7 +96,10 @@ MISTAKES = {
     "no-ids": ({"rna": TABLES["rna"].set_index("MYC")}, "never paired by position"),
     "censored": (changed("rna", 3, "MYC", "<0.5"), "line 5, id '003', column 'MYC': '<0.5'"),
     "infinite": (changed("rna", 3, "MYC", np.inf), "column 'MYC': inf"),
-    "one-class": ({"samples": TABLES["samples"].assign(diagnosis="case")}, "case"),
+    "one-class": (
+        {"samples": TABLES["samples"].assign(diagnosis="case")},
+        "samples.csv: column 'diagnosis' has only one class",
+    ),
     "misspelt": (
         {"samples": TABLES["samples"].rename(columns={"diagnosis": "diagnoses"})},
         "no column 'diagnosis'. Did you mean 'diagnoses'?",

@@ -109,6 +109,7 @@ FAULTS = {
     "repeated-id": (CLEAN.replace("010", "007"), "repeated id: '007'"),
     "no-id": (CLEAN.replace("010", ""), "line 3 has no id"),
     "no-header": ("".join(LINES[1:]), "where the header should be"),
+    "no-header-of-labels": ("a,case\nb,control\nc,case\n", "where the header should be"),
     "header-only": (LINES[0], "no rows"),
     "empty": ("", "empty"),
     "thousands-or-decimals": ("id;x\na;1,234\nb;2,500\n", "line 2.*'1,234'.*--decimal"),
@@ -164,6 +165,19 @@ def test_labels_that_mean_missing_among_numbers_stay_labels(read):
 def test_a_first_column_of_data_is_not_taken_for_ids(read, first):
     table = read(f"{first},y\n1.5,1\n2.5,0\n3.5,7\n")
     assert (table.index.tolist(), table.columns.tolist()) == (["1", "2", "3"], [first, "y"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "group,x\ncase,1.5\ncase,2.5\ncase,3.5\n",
+        "name,group\na,case\nb,control\nc,control\n",
+        ",group,x,x\na,ID,1,2\nb,autism,3,4\nc,autism,5,6\n",
+        "Export,2020\nsample,group\na,case\nb,control\nc,case\n",
+    ],
+)
+def test_a_label_that_could_name_the_ids_does_not_make_its_row_the_header(read, text):
+    assert len(read(text)["group"]) == 3
 
 
 def test_a_labels_file_from_r_has_a_header_of_one_field(read):

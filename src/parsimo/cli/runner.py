@@ -111,6 +111,11 @@ def run_job(
     from parsimo.tuning.cluster import cluster
 
     say(cohort.notes)
+    if isinstance(y, pd.Series) and y.nunique() == 1:
+        raise InputError(
+            f"{cohort.inputs.people.name}: column {quote(y.name)} has only one class or value, "
+            f"{quote(y.iloc[0])}, among the people in use. Name an outcome that varies."
+        )
     groups = _row_groups(cohort, options.group)
     estimator.set_params(
         max_features=options.max_features, n_jobs=options.jobs, random_state=options.seed

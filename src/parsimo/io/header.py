@@ -76,23 +76,20 @@ def _header_position(records: list[Record], uncommented: list[int], width: int) 
     """The first row that could be a header, unless the next is a better one."""
     last_rows = [_leading_cells(records[k]) for k in uncommented[1:][-_ROWS_COMPARED:]]
     numeric = _numeric_columns([cells for cells in last_rows if len(cells) > 1])
-    used = max((sum(map(bool, cells)) for cells in last_rows), default=0)
-    candidates = uncommented[:_MOST_TITLE_ROWS]
-    for position, following in zip(candidates, [*candidates[1:], None], strict=True):
+    n_used = max((sum(map(bool, cells)) for cells in last_rows), default=0)
+    for rank, position in enumerate(uncommented[:_MOST_TITLE_ROWS]):
         record = records[position]
         cells = _leading_cells(record)
         if position and _is_commented_header(records[position - 1], record, numeric):
             return position - 1
-        is_full = record.width >= width - 1 and 2 * (sum(map(bool, cells)) + (not cells[0])) > used
+        n_filled = sum(map(bool, cells)) + (not cells[0])
+        is_full = record.width >= width - 1 and 2 * n_filled > n_used
         # One word above two columns is R's header for a lone column of labels.
         is_full |= width == 2 and len(record.text.split()) == record.width == 1
-        if (
-            any(map(_names_rows, cells))
-            and record.width > 1
-            and (is_full or 2 * record.width > width)
-        ):
+        if any(map(_names_rows, cells)) and 2 * record.width > max(width, 2):
             return position
-        if is_full and not (following and _is_better(records[following], record, numeric)):
+        later = [records[k] for k in uncommented[rank + 1 : rank + _ROWS_COMPARED]]
+        if is_full and not (later and _is_title(record, later, numeric)):
             return position
     return uncommented[0]
 
@@ -116,17 +113,19 @@ def _is_commented_header(comment: Record, first: Record, numeric: list[int]) -> 
     return _names_rows(above[0]) or _has_words_over_numbers(above, numeric)
 
 
-def _is_better(lower: Record, upper: Record, numeric: list[int]) -> bool:
-    """Whether ``upper`` is a title, or a row of group names, above the header ``lower``."""
-    below, above = _leading_cells(lower), _leading_cells(upper)
-    if any(map(is_id_name, below)):
+def _is_title(record: Record, later: list[Record], numeric: list[int]) -> bool:
+    """Whether a row is a title, or holds group names, and the next one is the header."""
+    above, below, *rest = map(_leading_cells, [record, *later])
+    # "case" and "ID" are also labels, and then they recur or stand among numbers.
+    id_names = [c for c in below if is_id_name(c) and not any(c in cells for cells in rest)]
+    has_words = _has_words_over_numbers(below, numeric)
+    if id_names and (has_words or id_names[0] == below[0]):
         return True
-    is_header = _names_rows(below[0]) or _has_words_over_numbers(below, numeric)
     # R leaves the first name out, so a header may be one short and still be whole.
-    n_above = len(set(above) - {""}) + (
-        not above[0] or (len(above) > 1 and upper.width < lower.width)
-    )
-    return is_header and len(set(below)) > n_above
+    lacks_corner = not above[0] or 1 < record.width < later[0].width
+    has_more_names = len(set(below)) > len(set(above) - {""}) + lacks_corner
+    is_header = has_words or is_feature_heading(below[0]) or bool(id_names and not numeric)
+    return is_header and has_more_names
 
 
 def _body(records: list[Record], header: Record, width: int) -> tuple[list[Record], list[Record]]:
@@ -163,13 +162,15 @@ def _is_footer(record: Record, width: int) -> bool:
 
 def _require_header(names: list[str], body: list[Record], where: str) -> None:
     """Refuse a first row that is like the rows below it."""
-    if not names[0] or is_feature_heading(names[0]) or any(map(is_id_name, names)):
+    if not names[0] or is_feature_heading(names[0]):
+        return
+    rows = [_leading_cells(record) for record in spread(body, _ROWS_COMPARED)]
+    if any(is_id_name(name) and not any(name in row for row in rows) for name in names):
         return
     cells = names[1:_COLUMNS_COMPARED]
     values = [to_number(cell.replace(",", ".")) for cell in cells]
     if len(values) > 3 and all(a < b for a, b in pairwise(values)):
         return  # Masses, wavelengths or numbered samples.
-    rows = [_leading_cells(record) for record in spread(body, _ROWS_COMPARED)]
     n_alike = sum(
         value % 1 > 0 or any(row[j : j + 1] == [cell] for row in rows)
         for j, (cell, value) in enumerate(zip(cells, values, strict=True), start=1)

@@ -56,6 +56,12 @@ def read_new_people(
     features = {name: found.index for name, found in renames.items()}
     everyone = np.arange(len(inputs.people.keys))
     cohort = Cohort(inputs, everyone, predictors, features, True, inputs.describe()).measured()
+    cohort.notes += [
+        f"Block {quote(name)} has {len(found):,} of the {len(expected[name]):,} features "
+        "that it had in training."
+        for name, found in renames.items()
+        if len(found) < len(expected[name]) < len(names)
+    ]
     _note_absent_blocks(cohort, elsewhere.difference(predictors, sort=False), blocks)
     # A model that was fitted to a PLINK file takes one as it is, and compares the alleles itself.
     if model._job == "associate" and not predictors and len(renames) == 1:
