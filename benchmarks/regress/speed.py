@@ -44,14 +44,7 @@ def against_milp(limit: float) -> str:
 def growth() -> str:
     """Time a tuned fit without the proof, and take its peak of memory beyond the input."""
     rows = []
-    for n, p in [
-        (100, 20),
-        (200, 2000),
-        (2000, 2000),
-        (200, 20_000),
-        (200, 200_000),
-        (20_000, 200),
-    ]:
+    for n, p in [(100, 20), (200, 200), (2000, 200), (20_000, 200), (200, 2000), (200, 20_000)]:
         X, y, _ = make_regression(n, p)
         fit = partial(pm.ConcaveRegression(solver="heuristic").fit, X, y)
         seconds = cpu_time(fit, repeats=2)[0]

@@ -53,6 +53,13 @@ def test_a_quantile_is_scored_by_its_own_loss():
     assert result.score == pytest.approx(expected, abs=0.01)
 
 
+def test_stability_separates_signals_from_noise():
+    X, y, coef = make_regression(100, 150)
+    model = pm.ConcaveRegression(alpha=0.3, solver="heuristic")
+    frequency = pm.stability(model, X, y, n_subsamples=10).set_index("feature")["frequency"]
+    assert set(frequency.index[frequency >= 0.8]) == set(np.flatnonzero(coef))
+
+
 def test_the_plot_ends_at_the_certificate(study):
     model = study[2]
     best, bound = (line.get_ydata() for line in pm.plot.bounds(model, ax=Figure().subplots()).lines)

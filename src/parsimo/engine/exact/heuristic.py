@@ -10,7 +10,6 @@ from parsimo.engine.exact.design import Design
 from parsimo.engine.exact.local_search import search
 from parsimo.engine.exact.penalty import Concave
 
-_MOST_ROUNDS = 2000
 _ROUNDS_PER_COLUMN = 8
 _WORK_PER_ROUND = 1e6
 _LARGEST_POOL, _SMALLEST_POOL = 1024, 128
@@ -81,12 +80,17 @@ class Pool:
 
 
 def find_incumbent(
-    design: Design, penalty: Concave, starts: Sequence[np.ndarray], rng: np.random.Generator
+    design: Design,
+    penalty: Concave,
+    starts: Sequence[np.ndarray],
+    most_rounds: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Return a local minimum that is no worse than any start, and usually the global one."""
     points = sorted(starts, key=lambda point: design.objective(point, penalty))
-    size = int(np.clip(np.sqrt(_GRAM_WORK / design.n_rows), _SMALLEST_POOL, _LARGEST_POOL))
-    rounds = min(_ROUNDS_PER_COLUMN * len(design.candidates), _MOST_ROUNDS)
+    affordable = min(int(np.sqrt(_GRAM_WORK / design.n_rows)), most_rounds, _LARGEST_POOL)
+    size = max(affordable, _SMALLEST_POOL)
+    rounds = min(_ROUNDS_PER_COLUMN * len(design.candidates), most_rounds)
     renewals = 1 if len(design.candidates) <= size else _POOL_RENEWALS
     best = points[0]
     for _ in range(renewals):

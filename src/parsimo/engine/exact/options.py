@@ -16,6 +16,7 @@ from parsimo.engine.exact.penalty import Concave
 from parsimo.engine.exact.proof import ProofSettings
 from parsimo.errors import InputError
 
+QUICK_ROUNDS = 100  # Of the local search, where it runs many times over.
 SOLVERS = ("auto", "milp", "heuristic", "lla")
 
 
@@ -30,6 +31,7 @@ class Options:
     lla_start: str = "all"
     n_random_starts: int = 3
     seed: int = 0
+    search_rounds: int = 2000
     give_up: bool = True
     clock: Callable[[], float] = time.perf_counter
 
@@ -38,6 +40,7 @@ class Options:
         check_choice("scope", self.scope, ("auto", "global", "box"))
         check_choice("lla_start", self.lla_start, STARTS)
         check_count("n_random_starts", self.n_random_starts)
+        check_count("search_rounds", self.search_rounds)
         check_number("box_factor", self.box_factor, above=1)
         if self.time_limit != math.inf:
             check_number("time_limit", self.time_limit, least=0)

@@ -32,7 +32,7 @@ def solve_least_squares(
     if options.solver == "lla":
         coef = _best_lla(design, penalty, options)
     else:
-        coef = search_least_squares(design, penalty, options.seed, starts)
+        coef = search_least_squares(design, penalty, options, starts)
     if options.solver in ("lla", "heuristic"):
         return Solution.without_search(coef, design.objective(coef, penalty), 0.0, "local")
 
@@ -55,7 +55,7 @@ def solve_least_squares(
 
 
 def search_least_squares(
-    design: Design, penalty: Concave, seed: int, starts: Sequence[np.ndarray] = ()
+    design: Design, penalty: Concave, options: Options, starts: Sequence[np.ndarray] = ()
 ) -> np.ndarray:
     """Run the heuristic, from the end of the path if no start is given."""
     zero = np.zeros(design.n_columns)
@@ -63,7 +63,8 @@ def search_least_squares(
         top = np.abs(design.pull(design.response)).max()
         if top > penalty.level > 0:
             starts = follow_path(design, penalty, np.geomspace(top, penalty.level, 20), zero)[-1:]
-    return find_incumbent(design, penalty, [*starts, zero], np.random.default_rng(seed))
+    rng = np.random.default_rng(options.seed)
+    return find_incumbent(design, penalty, [*starts, zero], options.search_rounds, rng)
 
 
 def solve_program(

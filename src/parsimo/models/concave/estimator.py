@@ -75,6 +75,8 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         ridge, ``"auto"`` may settle for a proof within a box, and says so.
     box_factor : float
         The box's half-width, over the larger of ``gamma * alpha`` and the largest coefficient.
+    search_rounds : int
+        The most rounds of the local search. It takes fewer on few columns.
     lla_start : {"all", "zero", "lasso", "random"}
         Where ``solver="lla"`` starts. The best result is kept.
     n_random_starts : int
@@ -140,6 +142,7 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         bounds: Any = None,
         scope: str = "auto",
         box_factor: float = 1.5,
+        search_rounds: int = 2000,
         lla_start: str = "all",
         n_random_starts: int = 3,
         n_jobs: int | None = None,
@@ -166,6 +169,7 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         self.bounds = bounds
         self.scope = scope
         self.box_factor = box_factor
+        self.search_rounds = search_rounds
         self.lla_start = lla_start
         self.n_random_starts = n_random_starts
         self.n_jobs = n_jobs
@@ -285,4 +289,6 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         return clone(self).set_params(solver="lla" if self.solver == "lla" else "heuristic")
 
     def _frozen(self) -> Self:
-        return self._without_proof().set_params(alpha=self.alpha_)
+        # In half of the rows noise pulls harder by the root of two, and so must the penalty.
+        rounds = min(self.search_rounds, 100)
+        return self._without_proof().set_params(alpha=2**0.5 * self.alpha_, search_rounds=rounds)

@@ -32,6 +32,7 @@ def specify(model: Any, table: Table) -> Specification:
         model.lla_start,
         model.n_random_starts,
         draw_seed(model.random_state),
+        model.search_rounds,
     )
     if model.alpha is not None:
         check_number("alpha", model.alpha, least=0)

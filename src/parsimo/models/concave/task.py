@@ -12,7 +12,7 @@ from parsimo.engine.exact.certificate import Solution
 from parsimo.engine.exact.design import Design
 from parsimo.engine.exact.heuristic import Pool
 from parsimo.engine.exact.lla import follow_path
-from parsimo.engine.exact.options import Options
+from parsimo.engine.exact.options import QUICK_ROUNDS, Options
 from parsimo.engine.exact.penalty import Concave
 from parsimo.engine.exact.program import Polyhedron
 from parsimo.engine.exact.solve import solve_least_squares
@@ -64,10 +64,12 @@ class Task(ABC):
         """Return the positions of the inputs that an equation uses."""
         return np.unique(self.sources[line.coef != 0])
 
-    def search(self, alpha: float, starts: Sequence[np.ndarray]) -> np.ndarray:
-        """Return the point that `solve` would start its proof from."""
+    def search(self, alpha: float, starts: Sequence[np.ndarray], quick: bool = False) -> np.ndarray:
+        """Return the point that `solve` would start its proof from, or a quick guess at it."""
         options = self.specification.options
         local = replace(options, solver="lla" if options.solver == "lla" else "heuristic")
+        if quick:
+            local = replace(local, search_rounds=min(local.search_rounds, QUICK_ROUNDS))
         return self.solve(alpha, starts, local).x
 
     @abstractmethod

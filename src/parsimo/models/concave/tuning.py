@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from parsimo.data.encoding import Encoder, tolerate_unseen_levels
 from parsimo.data.table import Table
 from parsimo.engine.exact.certificate import Solution
 from parsimo.engine.exact.design import Design
+from parsimo.engine.exact.options import QUICK_ROUNDS
 from parsimo.errors import InputError
 from parsimo.models.concave.task import LeastSquaresTask, Specification, Task
 from parsimo.tuning.folds import Fold
@@ -73,7 +75,7 @@ class Tuner:
                 alphas, points[-1] if points else None, _most_columns(self.task)
             )
             scores, states = self._score(alphas[: len(found)], found, states)
-            sizes = [len(self.task.inputs(self.task.line(point))) for point in found]
+            sizes = [_count_inputs(self.task, point) for point in found]
             points += found[: len(scores)]
             records += zip(alphas, sizes, scores, strict=False)
             if len(scores) < len(alphas) or self._has_turned(records, points[-1]):
@@ -169,29 +171,40 @@ def solve_within_cap(
 ) -> tuple[float, Solution]:
     """Solve at an alpha, or at the least one above it whose solution keeps within the cap."""
     options = task.specification.options
-    while cap is not None:
+    if cap is None:
+        return alpha, task.solve(alpha, starts, options)
+    thorough = options.search_rounds > QUICK_ROUNDS
+    options = replace(options, search_rounds=1)  # By then the point has been searched for.
+    while True:
         alpha, point = _raise_alpha(task, alpha, starts, cap)
-        solution = task.solve(alpha, [point], options)
-        if len(task.inputs(task.line(solution.x))) <= cap:
-            return alpha, solution
-        if solution.certificate.status == "interrupted":
-            options = replace(options, solver="heuristic")
-        alpha, starts = alpha * 1.05, [point, solution.x]
-    return alpha, task.solve(alpha, starts, options)
+        point = task.search(alpha, [point]) if thorough else point
+        if _count_inputs(task, point) <= cap:
+            solution = task.solve(alpha, [point], options)
+            if _count_inputs(task, point := solution.x) <= cap:
+                return alpha, solution
+            if solution.certificate.status == "interrupted":
+                options = replace(options, solver="heuristic")
+        alpha, starts = 1.05 * alpha, [point]
+
+
+def _count_inputs(task: Task, point: np.ndarray) -> int:
+    return len(task.inputs(task.line(point)))
 
 
 def _raise_alpha(
     task: Task, alpha: float, starts: list[np.ndarray], cap: int
 ) -> tuple[float, np.ndarray]:
-    def fits(point: np.ndarray) -> bool:
-        return len(task.inputs(task.line(point))) <= cap
+    search = partial(task.search, quick=True)
 
-    point = task.search(alpha, starts)
+    def fits(point: np.ndarray) -> bool:
+        return _count_inputs(task, point) <= cap
+
+    point = search(alpha, starts)
     if fits(point):
         return alpha, point
     top = task.largest_alpha()
     low, high = max(alpha, 1e-6 * top), max(2 * alpha, 1e-3 * top)
-    while not fits(point := task.search(high, [point])):
+    while not fits(point := search(high, [point])):
         if high > 1e3 * top:
             raise InputError(
                 f"No fit meets the constraints with at most max_features={cap} inputs. Raise it."
@@ -199,7 +212,7 @@ def _raise_alpha(
         low, high = high, 2 * high
     while high > 1.02 * low:
         middle = math.sqrt(low * high)
-        if fits(candidate := task.search(middle, [point])):
+        if fits(candidate := search(middle, [point])):
             high, point = middle, candidate
         else:
             low = middle
