@@ -52,7 +52,7 @@ def test_options_reach_the_estimator(tmp_path):
     table.to_csv(tmp_path / "trial.csv", index_label="id")
     options = (
         "--outcome time --event status --event-value dead --treatment arm --arms 0,2 --horizon 0.5 "
-        "--covariates a,b,A,Ca --order a=none,mild,bad,worst --nominal b --products A:Ca "
+        "--covariates a,b,A,Ca --order a=none,mild,bad,worst --categorical b --interactions A:Ca "
         "--cost 2=0.01 --propensity 2=chance --lower-is-better --no-evaluate"
     )
     files = ["--samples", str(tmp_path / "trial.csv"), "--out", str(tmp_path / "out")]
@@ -62,7 +62,7 @@ def test_options_reach_the_estimator(tmp_path):
     assert model.arms_.tolist() == [0, 2]
     assert model.arm_counts_["cost"].tolist() == [0, 0.01]
     assert (model.horizon_, model.higher_is_better, model.overlap_.known) == (0.5, False, True)
-    assert (model.products, model.nominal) == ([("A", "Ca")], ["b"])
+    assert model.interactions == [("A", "Ca")]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_options_reach_the_estimator(tmp_path):
         ("--outcome recovery --covariates age --cost treated=dear", "number"),
         ("--outcome recovery --covariates age --arms treated", "['treated']"),
         ("--outcome recovery --covariates age --arms treated,drug", "'drug'"),
-        ("--outcome recovery --covariates age --products age", "age:sex"),
+        ("--outcome recovery --covariates age --interactions age", "age:sex"),
         ("--outcome recovery --covariates age --randomised --propensity treated=0.5", "not both"),
     ],
 )

@@ -204,11 +204,11 @@ def test_products_find_what_no_sum_can():
     X["sex"] = rng.choice(["f", "m"], 500)
     arm, benefit = rng.integers(2, size=500), X["u"] * X["v"]
     y = pm.trial(arm * benefit + rng.normal(0, 0.3, 500), arm)
-    for products in ([("v", "u")], "all"):
-        rule = fit(X, y, products=products)
+    for interactions in ([("v", "u")], "all"):
+        rule = fit(X, y, interactions=interactions)
         assert "u * v" in rule.rule_
         assert np.mean(rule.predict(X[rule.selected_]) == (benefit > 0)) > 0.85
-    assert len(fit(X, y, products="all", max_features=1).selected_) <= 1
+    assert len(fit(X, y, interactions="all", max_features=1).selected_) <= 1
 
 
 @pytest.mark.parametrize("cap", [1, 2])

@@ -32,8 +32,7 @@ def subgroups(
     cost: Settings = (),
     ordinal: Columns = (),
     order: Settings = (),
-    nominal: Columns = (),
-    products: Columns = (),
+    interactions: Columns = (),
     method: Literal["doubly_robust", "published"] = "doubly_robust",
     significance: float = 0.05,
     bootstrap_exponent: float = 0.8,
@@ -69,9 +68,7 @@ def subgroups(
         Covariates whose neighbouring levels may fuse.
     order
         COLUMN=LOW,MIDDLE,HIGH: the levels of an ordinal covariate that holds text.
-    nominal
-        Covariates whose numbers are labels. Text is nominal already.
-    products
+    interactions
         Product terms that the rule may use, as age:sex,age:stage, or all.
     method
         The default, or ROWSi as published.
@@ -108,8 +105,7 @@ def subgroups(
         costs=_costs(cost),
         horizon=horizon,
         ordinal=_orders(cohort, ordinal, order),
-        nominal=list(cohort.names(nominal)) or None,
-        products=_products(cohort, products),
+        interactions=_pairs(cohort, interactions),
         method=method,
         significance=significance,
         bootstrap_exponent=bootstrap_exponent,
@@ -212,12 +208,12 @@ def _orders(cohort: "Cohort", ordinal: Columns, order: tuple[str, ...]) -> dict[
     return orders or None
 
 
-def _products(cohort: "Cohort", products: Columns) -> Any:
-    if tuple(products) == ("all",):
+def _pairs(cohort: "Cohort", interactions: Columns) -> Any:
+    if tuple(interactions) == ("all",):
         return "all"
-    pairs = [product.split(":") for product in products]
+    pairs = [product.split(":") for product in interactions]
     if any(len(pair) != 2 for pair in pairs):
         raise InputError(
-            f"Write --products as age:sex,age:stage or all, not {','.join(products)!r}."
+            f"Write --interactions as age:sex,age:stage or all, not {','.join(interactions)!r}."
         )
     return [tuple(cohort.names(pair)) for pair in pairs] or None

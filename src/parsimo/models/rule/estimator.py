@@ -51,9 +51,9 @@ class TreatmentRule(SparseModel):
     ordinal : list or mapping, optional
         Columns whose neighbouring levels may fuse, beside ordered categoricals. A mapping gives
         each column's levels in order.
-    nominal : list, optional
+    categorical : list, optional
         Columns that are kept or dropped whole, beside text and unordered categoricals.
-    products : list of pairs of columns, or "all", optional
+    interactions : list of pairs of columns, or "all", optional
         Product terms that the rule may use.
     outcome_model, propensity_model : scikit-learn estimators, optional
         Replace the built-in ridge models. They see the encoded, scaled terms with gaps filled. The
@@ -134,8 +134,8 @@ class TreatmentRule(SparseModel):
         costs: Mapping[Any, float] | None = None,
         horizon: float | None = None,
         ordinal: Any = None,
-        nominal: Any = None,
-        products: Any = None,
+        categorical: Any = None,
+        interactions: Any = None,
         outcome_model: Any = None,
         propensity_model: Any = None,
         method: str = "doubly_robust",
@@ -153,8 +153,8 @@ class TreatmentRule(SparseModel):
         self.costs = costs
         self.horizon = horizon
         self.ordinal = ordinal
-        self.nominal = nominal
-        self.products = products
+        self.categorical = categorical
+        self.interactions = interactions
         self.outcome_model = outcome_model
         self.propensity_model = propensity_model
         self.method = method
@@ -192,7 +192,7 @@ class TreatmentRule(SparseModel):
         study = self._study(check_trial(y, len(table)), groups, self.horizon)
         recipe = self._recipe()
         checks.check_study(study, recipe.published)
-        terms, design = Terms.learn(table, self.ordinal, self.nominal, self.products)
+        terms, design = Terms.learn(table, self.ordinal, self.categorical, self.interactions)
         self.notes_ += terms.encoder.notes()
         folds = self._make_folds(len(study), study.strata(), groups)
         rng = np.random.default_rng(self.random_state)

@@ -34,13 +34,17 @@ class Terms:
     bounds: np.ndarray
 
     @classmethod
-    def learn(cls, table: Table, ordinal: Any, nominal: Any, products: Any) -> tuple[Self, Design]:
+    def learn(
+        cls, table: Table, ordinal: Any, categorical: Any, interactions: Any
+    ) -> tuple[Self, Design]:
         """Return every term of a training table, and their values in it."""
-        encoder = Encoder.fit(table, ordinal, nominal, Coding(nominal="all"))
+        encoder = Encoder.fit(table, ordinal, categorical, Coding(nominal="all"))
         columns = _encode(encoder, table)
         bounds = np.column_stack([np.fmin.reduce(columns), np.fmax.reduce(columns)]).astype(float)
         plain = np.arange(columns.shape[1]).repeat(2).reshape(-1, 2)
-        terms = cls(encoder, np.vstack([plain, _products(encoder, table, products)]), bounds)
+        terms = cls(
+            encoder, np.vstack([plain, _product_columns(encoder, table, interactions)]), bounds
+        )
         return terms, terms._design(columns)
 
     @property
@@ -95,22 +99,24 @@ def _encode(encoder: Encoder, table: Table) -> np.ndarray:
     return columns
 
 
-def _products(encoder: Encoder, table: Table, products: Any) -> np.ndarray:
+def _product_columns(encoder: Encoder, table: Table, interactions: Any) -> np.ndarray:
     """Return the pairs of design columns for the products asked for."""
-    if products is None:
+    if interactions is None:
         return np.empty((0, 2), dtype=int)
-    if isinstance(products, str) and products == "all":
+    if isinstance(interactions, str) and interactions == "all":
         _check_count(table.shape[1] * (table.shape[1] - 1) // 2)
         pairs = list(combinations(range(table.shape[1]), 2))
-    elif np.iterable(products) and all(map(_is_pair, products)):
-        pairs = sorted({tuple(sorted(table.positions(pair, "products"))) for pair in products})
+    elif np.iterable(interactions) and all(map(_is_pair, interactions)):
+        pairs = sorted(
+            {tuple(sorted(table.positions(pair, "interactions"))) for pair in interactions}
+        )
     else:
         raise InputError(
-            f"products must be 'all' or a list of pairs such as [('age', 'sex')], not {products!r}."
+            f"interactions must be 'all' or pairs such as [('age', 'sex')], not {interactions!r}."
         )
     if squares := [encoder.labels[a] for a, b in pairs if a == b]:
         raise InputError(
-            f"products pairs {squares[0]!r} with itself. Add its square as a column of its own."
+            f"interactions pairs {squares[0]!r} with itself. Add its square as a column of its own."
         )
     sources = encoder.sources
     starts = sources.searchsorted(np.arange(table.shape[1] + 1))
@@ -128,5 +134,5 @@ def _check_count(n_products: int) -> None:
     if n_products > _MOST_PRODUCTS:
         raise InputError(
             f"That would be {n_products:,} product terms, and the limit is {_MOST_PRODUCTS:,}. "
-            "List the pairs that matter in products."
+            "List the pairs that matter in interactions."
         )

@@ -23,7 +23,7 @@ def value_of(model: "TreatmentRule", table: Table, y: Any, recommended: np.ndarr
     y = check_trial(y, len(table))
     _check_comparable(model, y)
     study = model._study(y, None, model.horizon_)
-    _, design = Terms.learn(table, model.ordinal, model.nominal, model.products)
+    _, design = Terms.learn(table, model.ordinal, model.categorical, model.interactions)
     folds = make_folds(DEFAULT_FOLDS, len(study), strata=study.strata())
     scores, _ = cross_fit(design, study, split_rows(design, folds), model._recipe().helpers)
     return float(scores.values[recommended[:, None] == study.labels].mean())
@@ -36,7 +36,9 @@ def held_out_outcomes(
 
     The working models are learnt from the training rows.
     """
-    terms, seen = Terms.learn(as_table(X_train), model.ordinal, model.nominal, model.products)
+    terms, seen = Terms.learn(
+        as_table(X_train), model.ordinal, model.categorical, model.interactions
+    )
     values = np.vstack([seen.values, terms.design(as_table(X_test)).values])
     design = replace(seen, values=values, rows=np.arange(len(values)))
     study = model._study(np.append(check_trial(y_train), check_trial(y_test)), None, model.horizon_)
