@@ -6,13 +6,11 @@ step is exact for the lasso and the elastic net. This solver never sees the loss
 
 import math
 
-import numpy as np
-
 from parsimo.engine.arrays import Record
 from parsimo.engine.cholesky import delete_column, solve_backward, solve_forward
 from parsimo.engine.concave import concave_curvature, concave_minimiser
 from parsimo.engine.dense import add_rows, add_scaled, clear, copy, dot, factorise
-from parsimo.engine.jit import inner_kernel
+from parsimo.engine.jit import inner_kernel, plain_int, unsigned
 from parsimo.engine.optimality import column_slope, column_value, column_violations, ridge_of
 from parsimo.engine.prox import soft_threshold
 from parsimo.engine.state import WORK_PER_CALL, Core, Factor
@@ -82,7 +80,7 @@ def _rebuild(core: Core, factor: Factor, size: int) -> bool:
         j = factor.members[i]
         row, hessian, later = factor.upper[i, i:size], core.hessian[j], factor.members[i:]
         for t in range(len(row)):
-            row[t] = hessian[np.uint64(later[t])]
+            row[t] = hessian[unsigned(later[t])]
         row[0] += core.slots[j].shift + _JITTER * hessian[j]
     core.state.work += size**3 / 12.0
     return factorise(factor.upper[:size])
@@ -95,7 +93,7 @@ def _append(core: Core, factor: Factor, count: int) -> None:
     for t in range(count):
         hessian = core.hessian[factor.members[size + t]]
         for i in range(size + t + 1):
-            sides[t, i] = hessian[np.uint64(factor.members[i])]
+            sides[t, i] = hessian[unsigned(factor.members[i])]
     solve_forward(factor.upper[:size], sides)
     for t in range(count):
         for r in range(t):
@@ -149,7 +147,7 @@ def _find_step(core: Core, factor: Factor) -> None:
     clear(step[: state.n_slots])
     while True:
         solve_backward(factor.upper[: state.n_factored], factor.solved, newton)
-        fraction, blocking = 1.0, np.int64(-1)
+        fraction, blocking = 1.0, plain_int(-1)
         for i in range(state.n_factored):
             j = members[i]
             distance = abs(core.coef[j] + step[j])
@@ -191,7 +189,7 @@ def _newton(core: Core, factor: Factor, leeway: float, checked: bool) -> None:
     _find_step(core, factor)
     image = core.spare[:size]
     clear(image)
-    add_rows(core.hessian, factor.step[: size : state.n_responses], np.int64(0), image)
+    add_rows(core.hessian, factor.step[: size : state.n_responses], plain_int(0), image)
     fraction = 1.0
     if checked:
         fraction = _safe_fraction(core, factor, state.stiffness * dot(image, factor.step))

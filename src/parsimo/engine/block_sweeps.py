@@ -1,14 +1,10 @@
 """Block coordinate descent on the quadratic model, for groups, chains and several responses."""
 
-import math
-
-import numpy as np
-
 from parsimo.engine.arrays import Floats
 from parsimo.engine.dense import add_scaled, clear, copy, dot, factorise
-from parsimo.engine.jit import inner_kernel
+from parsimo.engine.jit import inner_kernel, unsigned
 from parsimo.engine.optimality import ridge_of, unit_of
-from parsimo.engine.prox import block_prox
+from parsimo.engine.prox import block_prox, soft_threshold
 from parsimo.engine.state import SMALL_BLOCK, Core, Dual
 
 _STEPS_IN_BLOCK = 4
@@ -86,6 +82,15 @@ def sweep_blocks(core: Core, dual: Dual, design: Floats) -> float:
         curvature = bound + ridge_of(state, core.slots[first])
         if curvature <= 0.0:
             continue
+        if size * width == 1:
+            u, old = dual.u[0, :depth], core.coef[first]
+            force = bound * old + core.pull[first] - dot(u, design[first])
+            core.coef[first] = soft_threshold(force, state.alpha * core.l1[first]) / curvature
+            move = core.coef[first] - old
+            if move != 0.0:
+                add_scaled(state.stiffness * move, design[first], u)
+                largest = max(largest, curvature * abs(move) / unit_of(state, core.slots[first]))
+            continue
         coef = core.coef[first * width : block.last * width]
         pull, trial, moved = dual.image[: len(coef)], dual.trial[: len(coef)], dual.damped
         for j in range(size):
@@ -101,14 +106,14 @@ def sweep_blocks(core: Core, dual: Dual, design: Floats) -> float:
             still = True
             for j in range(size):
                 for k in range(width):
-                    i = np.uint64(j * width + k)
+                    i = unsigned(j * width + k)
                     move, coef[i] = trial[i] - coef[i], trial[i]
                     moved[i] += move
                     if move != 0.0 and steps_left > 1:
                         still = False
                         gram = dual.block_grams[first + j]
                         for t in range(size):
-                            pull[np.uint64(t * width + k)] -= state.stiffness * move * gram[t]
+                            pull[unsigned(t * width + k)] -= state.stiffness * move * gram[t]
             if still:
                 break
         for j in range(size):
@@ -117,6 +122,6 @@ def sweep_blocks(core: Core, dual: Dual, design: Floats) -> float:
                 if move != 0.0:
                     add_scaled(state.stiffness * move, design[first + j], dual.u[k, :depth])
                     unit = unit_of(state, core.slots[first + j])
-                    largest = max(largest, curvature * math.fabs(move) / unit)
+                    largest = max(largest, curvature * abs(move) / unit)
     state.work += 4.0 * state.n_slots * width * depth
     return largest

@@ -8,7 +8,7 @@ import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Numbers, Singles
 from parsimo.engine.dense import cross_rows, dot
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
 from parsimo.engine.pointers import pointer_to
 from parsimo.errors import InputError
 
@@ -121,8 +121,8 @@ def _read_typed(data: Any, source: Source, first: int, out: Floats) -> None:
     else:
         for i in range(source.n_rows):
             at = start + i * source.row_step
-            for j in range(np.uint64(len(out))):
-                out[j, i] = data[at + np.int64(j) * source.column_step]
+            for j in range(unsigned(len(out))):
+                out[j, i] = data[at + plain_int(j) * source.column_step]
 
 
 @inner_kernel

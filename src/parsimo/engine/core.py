@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
-from parsimo.engine.arrays import Floats
+from parsimo.engine.arrays import Floats, Ints
 from parsimo.engine.columns import Source, exact_moments, read_columns
 from parsimo.engine.dense import add_gram, add_rows, clear, copy, cross_rows, dot, dot_rows
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel, kernel, plain_bool, unsigned
 from parsimo.engine.losses import COX, QUADRATIC, Rows, evaluate_rows
 from parsimo.engine.prox import dual_norm
 from parsimo.engine.state import OUTSIDE, Catalogue, Core, Layout
@@ -51,7 +49,7 @@ def load_block(
         slot, values, whole = core.slots[at], core.columns[at], core.whole_column
         read_columns(source, j, whole)
         for i in range(n):
-            values[i] = whole[0, np.uint64(rows.origin[i])]
+            values[i] = whole[0, unsigned(rows.origin[i])]
         slot.centre, spread = exact_moments(values[:n], rows.weight, state.centre != 0)
         present = catalogue.gain[j] > 0.0 and spread > 0.0
         slot.scale = spread if state.standardise and present else 1.0
@@ -118,7 +116,7 @@ def extend_curvature(rows: Rows, core: Core) -> None:
     if first * _MANY_NEW_SLOTS < size:
         for i in range(size):
             clear(hessian[i, i:size])
-        add_gram(core.root[:size], depth, np.bool_(True), hessian)
+        add_gram(core.root[:size], depth, plain_bool(True), hessian)
         for i in range(size):
             for j in range(i):
                 hessian[i, j] = hessian[j, i]
@@ -144,7 +142,7 @@ def renew_curvature(rows: Rows, core: Core) -> None:
 
 
 @kernel
-def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: np.ndarray) -> None:
+def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: Ints) -> None:
     """Drop the blocks at zero whose dual norm is below ``threshold``.
 
     ``kept_slots`` receives the old place of each slot that stays.
@@ -178,7 +176,7 @@ def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: np.nda
 
 
 @inner_kernel
-def _close_up(core: Core, kept_slots: np.ndarray) -> None:
+def _close_up(core: Core, kept_slots: Ints) -> None:
     width, moves_root = core.state.n_responses, core.root.ctypes.data != core.columns.ctypes.data
     settled = 0
     for new in range(len(kept_slots)):
@@ -195,4 +193,4 @@ def _close_up(core: Core, kept_slots: np.ndarray) -> None:
     for new in range(len(kept_slots) if len(core.hessian) else 0):
         target, origin = core.hessian[new], core.hessian[kept_slots[new]]
         for j in range(settled if new < settled else 0, len(kept_slots)):
-            target[j] = origin[np.uint64(kept_slots[j])]
+            target[j] = origin[unsigned(kept_slots[j])]

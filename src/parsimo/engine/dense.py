@@ -4,6 +4,8 @@ Thin products are plain loops, which beat BLAS because they do not repack the ma
 go to SciPy's BLAS and LAPACK by symbol name, which, unlike a ctypes pointer, can be cached.
 """
 
+from typing import Any
+
 import llvmlite.binding
 import numpy as np
 from numba import types
@@ -14,7 +16,7 @@ from parsimo.engine.jit import inner_kernel
 from parsimo.engine.pointers import address_of, pointer_to
 
 
-def _fortran(library: str, name: str, n_arguments: int) -> types.ExternalFunction:
+def _fortran(library: str, name: str, n_arguments: int) -> Any:
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     llvmlite.binding.add_symbol(f"parsimo_{name}", address)
     return types.ExternalFunction(f"parsimo_{name}", types.void(*[types.uintp] * n_arguments))

@@ -6,7 +6,7 @@ from parsimo.engine.active_set import solve_on_support
 from parsimo.engine.core import evaluate, renew_curvature
 from parsimo.engine.dense import add_scaled, copy, dot
 from parsimo.engine.dual_newton import solve_in_blocks
-from parsimo.engine.jit import inner_kernel
+from parsimo.engine.jit import inner_kernel, plain_bool
 from parsimo.engine.losses import QUADRATIC, Rows
 from parsimo.engine.optimality import certify, penalty_values
 from parsimo.engine.state import PAUSED, SOLVED, UNCONVERGED, WORK_PER_CALL, Core, Dual, Factor
@@ -51,7 +51,7 @@ def _judge_step(rows: Rows, core: Core, before: float) -> None:
     state, size = core.state, core.state.n_slots
     if not objective(core) <= before + 1e-13 * (abs(before) + state.null_loss):
         copy(core.anchor, core.coef[:size])
-        evaluate(rows, core, size >= 0)
+        evaluate(rows, core, plain_bool(True))
         if state.fresh_hessian:
             state.stiffness *= 4.0
         else:
@@ -81,11 +81,9 @@ def descend(rows: Rows, core: Core, factor: Factor | None, dual: Dual | None) ->
             state.wasted += 1.0
             if state.wasted > 0.02 * min(state.n_slots, len(core.hessian)):
                 renew_curvature(rows, core)  # Slow steps have by now cost as much as this.
-                state.c5 += 1
         if state.work > WORK_PER_CALL and earlier_kkt < math.inf:
             return PAUSED
         state.rounds += 1
-        state.c6 += 1
         earlier_kkt, before = state.kkt, objective(core) if curved else 0.0
         tol = max(0.4 * min(state.tol, state.kkt), 0.03 * min(state.kkt, 1.0) * curved)
         copy(core.coef, core.anchor[:used])

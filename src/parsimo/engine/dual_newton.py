@@ -12,8 +12,6 @@ The factor may be stale, since it only preconditions conjugate gradients.
 
 import math
 
-import numpy as np
-
 from parsimo.engine.arrays import Floats
 from parsimo.engine.block_sweeps import design_depth, measure_blocks, sweep_blocks
 from parsimo.engine.cholesky import solve_backward, solve_forward
@@ -27,9 +25,9 @@ from parsimo.engine.dense import (
     dot_rows,
     factorise,
 )
-from parsimo.engine.jit import inner_kernel
+from parsimo.engine.jit import inner_kernel, plain_bool, plain_int
 from parsimo.engine.optimality import block_violation, penalty_values, ridge_of, unit_of
-from parsimo.engine.prox import block_prox, jacobian_rows
+from parsimo.engine.prox import block_prox, jacobian_rows, soft_threshold
 from parsimo.engine.state import WORK_PER_CALL, Core, Dual
 
 _MOST_STAGES = 30
@@ -45,7 +43,7 @@ def _project(core: Core, design: Floats, rows: Floats, out: Floats) -> None:
     clear(out[: state.n_slots * state.n_responses])
     for k in range(state.n_responses):
         slots = core.counting[: state.n_slots]
-        dot_rows(design, slots, np.int64(0), rows[k, :depth], out[k :: state.n_responses])
+        dot_rows(design, slots, plain_int(0), rows[k, :depth], out[k :: state.n_responses])
     state.work += 2.0 * state.n_slots * state.n_responses * depth
 
 
@@ -59,7 +57,7 @@ def _find_mismatch(core: Core, dual: Dual, design: Floats) -> float:
     for k in range(state.n_responses):
         mismatch = dual.mismatch[k, :depth]
         clear(mismatch)
-        add_rows(design, moved[k :: state.n_responses], np.int64(0), mismatch)
+        add_rows(design, moved[k :: state.n_responses], plain_int(0), mismatch)
         add_scaled(-1.0, dual.u[k], mismatch)
         total += dot(mismatch, mismatch)
     return math.sqrt(total)
@@ -80,13 +78,13 @@ def _factor_system(core: Core, dual: Dual, design: Floats) -> None:
         for i in range(depth):
             clear(dual.system[i, i:depth])
             dual.system[i, i] = floor
-        staged = np.int64(0)
+        staged = plain_int(0)
         for b in range(state.n_blocks):
             block = core.blocks[b]
             first, last = block.first, block.last
             if staged + last - first + width > len(dual.staging):
-                add_gram(dual.staging[:staged], depth, np.bool_(False), dual.system)
-                staged = np.int64(0)
+                add_gram(dual.staging[:staged], depth, plain_bool(False), dual.system)
+                staged = plain_int(0)
             staged += jacobian_rows(
                 core.coef[first * width : last * width],
                 core.l1[first:last],
@@ -97,7 +95,7 @@ def _factor_system(core: Core, dual: Dual, design: Floats) -> None:
                 design[first:last],
                 dual.staging[staged:],
             )
-        add_gram(dual.staging[:staged], depth, np.bool_(False), dual.system)
+        add_gram(dual.staging[:staged], depth, plain_bool(False), dual.system)
         if factorise(dual.system[:depth]):
             break
         floor *= 1e3
@@ -114,6 +112,10 @@ def _try_step(core: Core, dual: Dual, length: float) -> float:
         dual.trial[i] = dual.argument[i] - length * dual.image[i]
     for b in range(state.n_blocks):
         block = core.blocks[b]
+        if state.separable:
+            shrunk = soft_threshold(dual.trial[b], state.alpha * core.l1[b])
+            dual.trial[b] = shrunk / dual.curvatures[b]
+            continue
         trial = dual.trial[block.first * width : block.last * width]
         l1 = core.l1[block.first : block.last]
         block_prox(trial, l1, block.group, block.fuse, state.alpha, dual.curvatures[b])
@@ -209,7 +211,7 @@ def _recentre(core: Core, dual: Dual) -> None:
             dual.argument[i] += dual.damped[i]
     state.system_blocks = state.n_blocks
     clear(dual.image[: state.n_slots * width])
-    _try_step(core, dual, np.float64(0.0))
+    _try_step(core, dual, 0.0)
     copy(dual.trial, core.coef[: state.n_slots * width])
 
 
@@ -239,10 +241,8 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
             break
         if state.system_size != design_depth(core) or state.slow_work > 0.5 * _factor_cost(core):
             _factor_system(core, dual, design)
-            state.c1 += 1
             size = 0.0
         size = _newton_step(core, dual, design, size)
-        state.c2 += 1
         before, length = length, _find_mismatch(core, dual, design)
         state.slow_work += 3.0 * min(length / before * 2.0, 1.0)
         damped, exposure = _damping_violation(core, dual)
@@ -257,7 +257,6 @@ def _try_sweeps(core: Core, dual: Dual, design: Floats, tol: float) -> bool:
     allowed = 2.0 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
     while allowed > 0.0:
         largest = sweep_blocks(core, dual, design)
-        state.c3 += 1
         allowed -= 1.0
         if largest <= tol:
             return True
@@ -293,7 +292,6 @@ def solve_in_blocks(core: Core, dual: Dual, tol: float) -> None:
         violation = block_violation(core, dual.trial)
         if violation <= tol or (stage > 0 and state.work > WORK_PER_CALL):
             break
-        state.c4 += 1
         _choose_damping(core, violation)
         _recentre(core, dual)
         _solve_stage(core, dual, design, tol)

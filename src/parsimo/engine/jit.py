@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
@@ -20,12 +21,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (parsimo[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},  # Even so, test with abs(x) < inf, not isfinite.
     "error_model": "numpy",
     "nogil": True,
     "no_cfunc_wrapper": True,
 }
+
+# Casts for use in kernels. Numba compiles a callee once more for each literal argument, and it
+# tests each signed index for wrapping around.
+plain_int = cast(Callable[[int], int], np.int64)
+plain_bool = cast(Callable[[bool], bool], np.bool_)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 def kernel(function: Function) -> Function:
@@ -76,15 +83,16 @@ class _LinkingCompiler(Compiler):
         return result._replace(entry_point=key)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     # Numba watches only the file of the function itself, so a caller would outlive an edit to its
     # callee. A folder named after all the sources that the module imports cannot go stale.
     folder = _cache_folder(function.__module__)
-    configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
+    config: Any = numba.config
+    configured, config.CACHE_DIR = config.CACHE_DIR, folder or ""
     try:
         return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS, **options)(function))
     finally:
-        numba.config.CACHE_DIR = configured
+        config.CACHE_DIR = configured
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Numbers
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
 
 QUADRATIC, LOGISTIC, COX, LOGLOGISTIC, LOGNORMAL, WEIBULL = range(6)
 LAWS = {"loglogistic": LOGLOGISTIC, "lognormal": LOGNORMAL, "weibull": WEIBULL}
@@ -159,7 +159,7 @@ def _softplus(u: float) -> tuple[float, float, float]:
 @inner_kernel
 def _logistic(rows: Rows, first: int, last: int) -> float:
     total = 0.0
-    for i in range(np.uint64(first), np.uint64(last)):
+    for i in range(unsigned(first), unsigned(last)):
         eta, weight, y = rows.predictor[0, i], rows.weight[i], rows.target[i]
         value, slope, curvature = _softplus(eta)
         total += weight * (value - y * eta)
@@ -308,4 +308,4 @@ def _evaluate_each(rows: Rows, predictors: Floats, out: Floats) -> None:
     for k in range(len(predictors)):
         for i in range(predictors.shape[1]):
             rows.predictor[0, i] = predictors[k, i]
-        out[k] = evaluate_rows(rows, np.int64(0), predictors.shape[1])
+        out[k] = evaluate_rows(rows, plain_int(0), predictors.shape[1])

@@ -45,8 +45,17 @@ def unit_of(state: Record, slot: Record) -> float:
 
 
 @inner_kernel
+def estimate_rounding(core: Core) -> None:
+    """Bound the gradient's rounding error, which grows with the terms that cancel in the fit."""
+    state, terms = core.state, 0.0
+    for j in range(state.n_slots):
+        terms += abs(core.coef[j * state.n_responses]) * core.slots[j].size
+    state.rounding = _ROUNDING * (state.spread + 0.01 * terms)
+
+
+@inner_kernel
 def _relative(state: Record, slot: Record, excess: float) -> float:
-    beyond_rounding = excess - _ROUNDING * slot.size * state.spread
+    beyond_rounding = excess - state.rounding * slot.size
     if beyond_rounding <= 0.0:
         return 0.0
     return beyond_rounding / unit_of(state, slot) if beyond_rounding < math.inf else math.inf

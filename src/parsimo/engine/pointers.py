@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+intrinsic: Any = extending.intrinsic  # Its stub keeps the typing context as an argument.
 
 
 @intrinsic

@@ -2,18 +2,18 @@
 
 import math
 
-import numpy as np
-
 from parsimo.engine.arrays import Floats, Ints, Singles
 from parsimo.engine.columns import Source
 from parsimo.engine.core import admit, extend_curvature, fill_pull, load_block
 from parsimo.engine.dense import dot, dot_rows
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
 from parsimo.engine.losses import Rows
 from parsimo.engine.prox import dual_norm
 from parsimo.engine.state import Catalogue, Core, Layout, Pool, Window
 
 CLEAR, ADMITTED, MORE_TO_ADMIT, NO_ROOM = range(4)
+_FAR_BELOW = 0.5
+_FURTHEST_LOOK = 0.88  # On a coarse grid, most blocks that pass the next alpha never enter.
 
 
 @inner_kernel
@@ -33,40 +33,52 @@ def record_direction(rows: Rows, core: Core, window: Window) -> None:
         kept = window.residuals[state.step, k]
         direction = window.directions[state.step * state.n_responses + k]
         for i in range(n):
-            direction[np.uint64(rows.origin[i])] = kept[i] * scale
+            direction[unsigned(rows.origin[i])] = kept[i] * scale
         for i in range(len(kept)):
             kept[i] = rows.residual[k, i]
 
 
 @inner_kernel
-def _score_block(
+def _score_blocks(
     layout: Layout,
     catalogue: Catalogue,
-    block: int,
+    blocks: Ints,
     products: Singles,
-    first_line: int,
     length: float,
+    alpha: float,
     spare: Floats,
-) -> float:
-    """The dual norm from products that lie from ``first_line`` on, or by column if that is -1."""
-    start, width = layout.starts[block], len(products)
-    if layout.l1[layout.order[start]] + layout.group[block] == 0.0:
-        return 0.0
-    size = layout.starts[block + 1] - start
-    l1, gradient = spare[:size], spare[size : size + size * width]
-    for t in range(size):
-        j = layout.order[start + t]
-        line = j if first_line < 0 else first_line + t
-        present = layout.l1[j] < math.inf
-        l1[t] = layout.l1[j] if present else 1.0
-        for k in range(width):
-            linear = catalogue.linear[j, k] if len(catalogue.linear) and present else 0.0
-            gradient[t * width + k] = linear + length * catalogue.gain[j] * products[k, line]
-    return dual_norm(gradient, l1, layout.group[block], layout.fuse[block])
+    scores: Floats,
+) -> None:
+    """Compute each block's dual norm, or just an upper bound if that is far below ``alpha``.
+
+    ``products`` holds the columns of ``blocks`` in turn, or with no blocks given every column.
+    """
+    width, line, has_linear = len(products), 0, len(catalogue.linear) > 0
+    for t in range(len(scores)):
+        block = unsigned(blocks[t] if len(blocks) else t)
+        start, group, fuse = layout.starts[block], layout.group[block], layout.fuse[block]
+        size = layout.starts[block + unsigned(1)] - start
+        square, lightest = 0.0, math.inf
+        for i in range(size):
+            j = unsigned(layout.order[unsigned(start + i)])
+            at, present = unsigned(line + i) if len(blocks) else j, layout.l1[j] < math.inf
+            spare[i] = layout.l1[j] if present else 1.0
+            lightest = min(lightest, spare[i])
+            for k in range(width):
+                gradient = length * catalogue.gain[j] * products[k, at]
+                if has_linear and present:
+                    gradient += catalogue.linear[j, k]
+                spare[unsigned(size + i * width + k)] = gradient
+                square += gradient * gradient
+        line += size
+        scores[t] = math.sqrt(square) / (lightest + group) if lightest + group > 0.0 else 0.0
+        if size > 1 and scores[t] > _FAR_BELOW * alpha:
+            scores[t] = dual_norm(spare[size : size + size * width], spare[:size], group, fuse)
 
 
 @inner_kernel
 def _is_plain(catalogue: Catalogue, core: Core) -> bool:
+    """Say whether a score is just a product times the reach."""
     return core.state.separable != 0 and len(catalogue.linear) == 0
 
 
@@ -83,33 +95,30 @@ def check_pool(
     """Admit the pool's blocks that violate at the next alpha, or the worst if many violate now."""
     state, width = core.state, core.state.n_responses
     blocks, lines = pool.blocks[: pool.sizes[0]], pool.lines[: pool.sizes[1]]
-    length, scores = window.lengths[state.step], pool.scores
+    length, scores = window.lengths[state.step], pool.scores[: len(blocks)]
     for k in range(width):
         products, direction = pool.products[k], window.directions[state.step * width + k]
         for t in range(len(lines)):
             products[t] = 0.0
-        dot_rows(pool.screen, lines, np.int64(0), direction, products)
+        dot_rows(pool.screen, lines, plain_int(0), direction, products)
     state.work += width * len(lines) * pool.screen.shape[1]
-    state.c7 += 1
-    worst, line, plain = 0.0, np.int64(0), _is_plain(catalogue, core)
+    plain, worst = _is_plain(catalogue, core), 0.0
+    if not plain:
+        _score_blocks(
+            layout, catalogue, blocks, pool.products, length, state.alpha, core.spare, scores
+        )
     for t in range(len(blocks)):
-        block = np.uint64(blocks[t])
         if plain:
-            scores[t] = abs(pool.products[0, t]) * catalogue.reach[block] * length
-        else:
-            scores[t] = _score_block(
-                layout, catalogue, blocks[t], pool.products, line, length, core.spare
-            )
-            line += layout.starts[blocks[t] + 1] - layout.starts[blocks[t]]
+            scores[t] = abs(pool.products[0, t]) * catalogue.reach[unsigned(blocks[t])] * length
         worst = max(worst, scores[t])
     flooded = worst > (1.05 + state.tol) * state.alpha
-    threshold = window.alphas[state.step + 1] * (1.0 - 1e-5)
+    threshold = max(window.alphas[state.step + 1], _FURTHEST_LOOK * state.alpha) * (1.0 - 1e-5)
     if flooded:
         threshold = max(math.sqrt(worst * state.alpha), 0.5 * worst)
     if worst <= threshold:
         return CLEAR
     outcome = MORE_TO_ADMIT if flooded else ADMITTED
-    n_blocks = n_lines = line = np.int64(0)
+    n_blocks = n_lines = line = plain_int(0)
     for t in range(len(blocks)):
         size = 1 if plain else layout.starts[blocks[t] + 1] - layout.starts[blocks[t]]
         enters = scores[t] > threshold
@@ -118,10 +127,10 @@ def check_pool(
         if enters:
             admit(source, layout, catalogue, rows, core, blocks[t])
         else:
-            blocks[np.uint64(n_blocks)] = blocks[t]
+            blocks[unsigned(n_blocks)] = blocks[t]
             n_blocks += 1
             for i in range(size):
-                lines[np.uint64(n_lines + i)] = lines[np.uint64(line + i)]
+                lines[unsigned(n_lines + i)] = lines[unsigned(line + i)]
             n_lines += size
         line += size
     pool.sizes[0], pool.sizes[1] = n_blocks, n_lines
@@ -149,7 +158,6 @@ def verify(
     n, width, count = source.n_rows, core.state.n_responses, 0
     # The worst float32 error of a product; for long sums, a bound that holds but for odds of 1e-50.
     margin = min(n + 6.0, 16.0 * math.sqrt(n)) * 2.0**-24 * math.sqrt(n)
-    by_column = np.int64(-1)
     for step in range(len(scores)):
         own, score = products[step * width : (step + 1) * width], scores[step]
         length, alpha, reach = window.lengths[step], window.alphas[step], catalogue.reach
@@ -157,10 +165,10 @@ def verify(
             for block in range(len(score)):
                 score[block] = (abs(own[0, block]) + margin) * reach[block] * length
         else:
+            scale = alpha if alpha < math.inf else 0.0
+            _score_blocks(layout, catalogue, violators[:0], own, length, scale, core.spare, score)
             for block in range(len(score)):
-                score[block] = margin * length * reach[block] + _score_block(
-                    layout, catalogue, block, own, by_column, length, core.spare
-                )
+                score[block] += margin * length * reach[block]
         if alpha == math.inf:
             alpha = 0.0
             for block in range(len(score)):
@@ -180,3 +188,21 @@ def verify(
         if count:
             return step, count
     return len(scores), count
+
+
+@kernel
+def rank_blocks(scores: Floats, alphas: Floats, span: float, promise: Floats) -> None:
+    """Rank blocks by their last score or, if it rises against alpha, by where it is heading.
+
+    ``span`` is the ratio of the last alpha to the first in the window to come.
+    """
+    last = len(scores) - 1
+    earlier = max(last - 4, 0)
+    ratio, ahead = alphas[last] / alphas[earlier], 0.0
+    if 0.0 < ratio < 1.0:
+        ahead = min(0.5 * math.log(span) / math.log(ratio), 3.0)
+    else:
+        ratio = 1.0
+    now, before = scores[last], scores[earlier]
+    for block in range(len(promise)):
+        promise[block] = now[block] + ahead * max(now[block] - ratio * before[block], 0.0)

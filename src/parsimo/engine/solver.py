@@ -56,7 +56,7 @@ class Solver:
         if isinstance(loss, Discriminant):
             linear = np.array(loss.linear, np.float64, order="C").reshape(-1, self.width)
         if not self.problem.standardize or len(linear):
-            gain = (gain > 0) * self.columns.spreads.astype(np.float32)
+            gain = self.columns.spreads.astype(np.float32) * np.sign(gain)
         gain = gain * (layout.l1 < np.inf)
         exposure, lightest = gain, layout.l1
         if self.largest_block > 1:
@@ -162,14 +162,21 @@ class Solver:
     def start_from(self, coef: Floats) -> None:
         """Move to given coefficients, in the units of X."""
         coef = np.reshape(coef, (-1, self.width))
-        in_use = np.logical_or.reduceat(
-            coef.any(axis=1)[self.layout.order], self.layout.starts[:-1]
+        in_use = (
+            np.add.reduceat(np.abs(coef).sum(axis=1)[self.layout.order], self.layout.starts[:-1])
+            > 0
         )
         self.prepare(np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE)))
         slots = self.work.core.slots[self.n_own : self.state["n_slots"]]
         scaled = coef[slots["column"]] * (slots["scale"] * (slots["size"] > 0))[:, None]
         self.work.core.coef[self.n_own * self.width :][: scaled.size] = scaled.ravel()
         self.prepare(NO_BLOCKS, renew=self.rows.code != QUADRATIC)
+
+    def go_back(self, window: Window, step: int) -> None:
+        """Return to a step of the window that failed on some column outside the pool."""
+        # A concave penalty resumes from a sound point, as its minimum depends on the way there.
+        self.work.core.coef[:] = window.coefs[max(step - 1, 0) if self.state["gamma"] else step]
+        self.state["n_solved"] = 0
 
     def solve(self, alphas: Floats, blocks: Ints) -> tuple[Window, int]:
         """Solve all but the last of ``alphas`` on a pool of ``blocks``; return a status too."""

@@ -4,6 +4,7 @@ The *core* is the columns near the support. Each has a *slot*, which holds its e
 values. Coefficients and gradients lie flat, ``n_responses`` to a slot.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -17,22 +18,31 @@ WORK_PER_CALL = 1e9  # Operations after which kernels return to Python, which ca
 
 
 def _record(integers: str, floats: str) -> np.dtype[np.void]:
-    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
+    """Make a record type from two lists of field names, which may carry comments."""
+    kinds = (("i8", integers), ("f8", floats))
+    fields = [(name, kind) for kind, text in kinds for name in re.sub("#.*", "", text).split()]
     return np.dtype(fields, align=True)
 
 
-# step: the alpha in hand, within the window. rounds: model solves spent on it.
-# n_curved, n_factored, n_measured, system_size: how much of the Hessian, its factor, the block
-#   curvatures and the dual system is up to date.
-# free_level: the share of its natural gradient that an unpenalised column is measured against.
-# stiffness: scales a stale Hessian. bend: the model's curvature along the last step.
-# wasted, slow_work: effort lost to a stale Hessian and to a stale dual system.
 STATE = _record(
-    "n_slots n_blocks n_responses separable standardise centre non_negative max_support "
-    "step begun rounds n_solved n_curved n_factored n_measured system_size prefers_newton shuffle "
-    "room fresh_hessian system_blocks c1 c2 c3 c4 c5 c6 c7",
-    "alpha earlier_alpha alpha_max tol gamma linear_end spread free_level loss null_loss kkt gap "
-    "stiffness bend wasted slow_work damping work",
+    integers="""
+        n_responses separable standardise centre non_negative max_support  # The problem.
+        n_slots n_blocks room  # The core's size, and the slots that it may fill.
+        step begun rounds  # The window's alpha in hand, and the model solves spent on it.
+        n_solved  # Alphas solved in a row, which allow extrapolation.
+        n_curved n_factored fresh_hessian  # How much of the Hessian and its factor is up to date.
+        n_measured system_size system_blocks  # The same for block curvatures and the dual system.
+        prefers_newton shuffle
+    """,
+    floats="""
+        tol gamma linear_end spread null_loss alpha_max  # The problem.
+        alpha earlier_alpha loss kkt gap
+        free_level  # The share of its natural gradient that an unpenalised column is held to.
+        stiffness bend  # The scale of a stale Hessian; the model's curvature along the last step.
+        wasted slow_work  # Effort lost to a stale Hessian, and to a stale dual system.
+        rounding  # The error in the gradient of a column of unit size.
+        damping work
+    """,
 )
 # column: its place in X, or -1 for the intercept and the problem's own columns.
 # size: its weighted root mean square. weight: its total penalty weight, at most 1.

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Generator
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from parsimo.engine.arrays import Floats, Ints, Singles
+from parsimo.engine.arrays import Floats, Ints, Numbers, Singles
 from parsimo.engine.problem import TOO_MANY_COLUMNS, Path, default_ratios
+from parsimo.engine.screening import rank_blocks
 from parsimo.engine.solutions import Solutions
 from parsimo.engine.solver import NO_BLOCKS, Solver
-from parsimo.engine.state import OUTSIDE, SATURATED, SOLVED, TOO_DENSE, UNCONVERGED
+from parsimo.engine.state import OUTSIDE, SATURATED, SOLVED, TOO_DENSE, UNCONVERGED, Window
 
 _LONGEST_STEP = 0.6  # Alphas further apart than this ratio get unreported ones between them.
-_WINDOW_STEPS = 12
-_WINDOW_SPAN = 0.55  # A window ends at about this share of its first alpha.
+_WINDOW_STEPS = 15
+_WINDOW_SPAN = 0.5  # A window ends at about this share of its first alpha.
 _KEPT_SCORE = 0.93  # A zero block stays in the core if it is this near to entering.
 _MOST_ENTRANTS = 200
 _REASONS = {
@@ -21,6 +23,13 @@ _REASONS = {
     SATURATED: "at alpha = {:.3g} the fit is perfect, so the coefficients grow without bound",
     TOO_DENSE: "at alpha = {:.3g} " + TOO_MANY_COLUMNS,
 }
+_UNPENALISED_REASONS = {
+    UNCONVERGED: "the fit of the unpenalised columns did not reach the tolerance",
+    SATURATED: "the unpenalised columns alone fit perfectly, so they grow without bound",
+}
+
+Result = TypeVar("Result")
+Requests: TypeAlias = Generator[Singles | None, Any, Result]
 
 
 class Tracer:
@@ -30,6 +39,7 @@ class Tracer:
         self.solver, self.solutions = solver, Solutions(solver)
         self.patient = patient  # Nobody looks at the path until it is whole.
         self.leader = leader
+        self.promise = np.zeros(solver.n_blocks)  # How near each block is to entering.
         self.alpha_max = 0.0
         self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
@@ -38,59 +48,72 @@ class Tracer:
         """Return the alphas accepted so far."""
         return self.solutions.path(self.alpha_max, self.stop_reason)
 
-    def run(self) -> Generator[Singles | None, Singles | None, None]:
+    def run(self) -> Requests[None]:
         """Yield each window's residuals and receive their products, or None if none are needed."""
-        solver, state = self.solver, self.solver.state
-        promise = np.zeros(solver.n_blocks)
+        solver = self.solver
         if len(solver.unpenalised) < solver.n_blocks:
-            window, status = solver.solve(np.zeros(2), NO_BLOCKS)
-            if status != SOLVED:
-                self.stop_reason = _REASONS[status].format(math.inf)
-                return
-            window.alphas[0] = math.inf
-            products = yield window.directions
-            assert products is not None
-            _, largest, scores = solver.verify(window, products)
-            promise = scores[0]
-            self.alpha_max = float(promise[largest].max(initial=0.0))
-        state["alpha_max"], state["n_solved"] = self.alpha_max, 0
+            yield from self._find_alpha_max()
+        if self.stop_reason:
+            return
+        solver.state["alpha_max"], solver.state["n_solved"] = self.alpha_max, 0
         alphas, wanted = self._grid()
         if solver.problem.start is not None and solver.n_blocks:
             solver.start_from(solver.problem.start)
-        ahead, done, entrants = np.append(alphas, alphas[-1:]), 0, NO_BLOCKS
+        done, entrants = 0, NO_BLOCKS
         while done < len(alphas) and alphas[done] >= (self.leader or self).last_alpha:
-            # Nothing leaves after going back, so each return has a larger core than the last.
-            solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[done])
-            solver.prepare(entrants[solver.catalogue.since[entrants] == OUTSIDE])
-            pool, whole = self._choose_pool(promise)
-            end = self._window_end(alphas, done, whole)
-            needs_check = state["n_blocks"] - solver.n_own < solver.n_blocks
-            window, status = solver.solve(ahead[done : end + 1], pool)
-            accepted, entrants = int(state["step"]), NO_BLOCKS
-            products = None
-            if needs_check and accepted:
-                products = yield window.directions[: accepted * solver.width]
-            if products is not None:
-                accepted, entrants, scores = solver.verify(window, products)
-                promise = _promise(scores, window.alphas)
-                entrants = entrants[np.argsort(-scores[-1, entrants])[:_MOST_ENTRANTS]]
+            window, status, complete = self._solve_window(alphas[done:], entrants)
+            accepted, entrants = yield from self._check(window, complete)
             if status == TOO_DENSE and not len(entrants):
                 wanted[done + accepted - 1] = True  # Even one between those asked for.
-            self.solutions.add(window, np.flatnonzero(wanted[done : done + accepted]))
+            self.solutions.add(window, wanted[done : done + accepted].nonzero()[0])
             done += accepted
             if len(entrants):
-                # A concave penalty resumes from a sound point, as its minimum depends on the way.
-                back = max(accepted - 1, 0) if state["gamma"] else accepted
-                solver.work.core.coef[:] = window.coefs[back]
-                state["n_solved"] = 0
+                solver.go_back(window, accepted)
             elif status != SOLVED:
                 self.last_alpha = alphas[done - (status == TOO_DENSE)]
                 self.stop_reason = _REASONS[status].format(self.last_alpha)
                 return
-            if products is None and not self.patient:
-                yield None
 
-    def _grid(self) -> tuple[Floats, np.ndarray]:
+    def _find_alpha_max(self) -> Requests[None]:
+        """Fit the unpenalised columns, and score every other block against that fit."""
+        window, status = self.solver.solve(np.zeros(2), NO_BLOCKS)
+        if status != SOLVED:
+            self.stop_reason = _UNPENALISED_REASONS[status]
+            return
+        window.alphas[0] = math.inf
+        _, largest, scores = self.solver.verify(window, (yield window.directions))
+        self.promise = scores[0]
+        self.alpha_max = float(self.promise[largest].max(initial=0.0))
+
+    def _solve_window(self, alphas: Floats, entrants: Ints) -> tuple[Window, int, bool]:
+        """Solve the next few alphas. Also returns whether the core held every block throughout."""
+        solver = self.solver
+        # Nothing leaves after going back, so each return has a larger core than the last.
+        solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[0])
+        solver.prepare(entrants[solver.catalogue.since[entrants] == OUTSIDE])
+        outside = solver.catalogue.since == OUTSIDE
+        n_outside, pool = np.count_nonzero(outside), self._choose_pool(outside)
+        count = int(np.count_nonzero(alphas[:_WINDOW_STEPS] >= _WINDOW_SPAN * alphas[0]))
+        few_rows = len(solver.columns.X) * solver.width <= 2000
+        if len(pool) == n_outside and self.patient and few_rows:
+            count = min(3 * _WINDOW_STEPS, len(alphas))
+        run = np.append(alphas[:count], alphas[min(count, len(alphas) - 1)])
+        return *solver.solve(run, pool), n_outside == 0
+
+    def _check(self, window: Window, complete: bool) -> Requests[tuple[int, Ints]]:
+        """Return how many steps hold on all columns, and the worst violators of the next."""
+        solved = int(self.solver.state["step"])
+        if complete or not solved:
+            yield None
+            return solved, NO_BLOCKS
+        products = yield window.directions[: solved * self.solver.width]
+        accepted, violators, scores = self.solver.verify(window, products)
+        rank_blocks(scores, window.alphas, _WINDOW_SPAN, self.promise)
+        if len(violators) > _MOST_ENTRANTS:
+            violators = violators[np.argsort(-scores[-1, violators])[:_MOST_ENTRANTS]]
+        return accepted, violators
+
+    def _grid(self) -> tuple[Floats, Numbers]:
         """Return the alphas to solve, and which of them the caller asked for."""
         problem = self.solver.problem
         given = (
@@ -119,35 +142,13 @@ class Tracer:
             return asked, wanted
         return np.insert(asked, places, between), np.insert(wanted, places, False)
 
-    def _choose_pool(self, promise: Floats) -> tuple[Ints, bool]:
-        """Return the most promising blocks outside the core, and whether that is all of them."""
-        solver, state = self.solver, self.solver.state
-        outside = solver.catalogue.since == OUTSIDE
-        p = len(solver.layout.order)
-        mean_size = p / max(solver.n_blocks, 1)
-        size = 2.0 * (state["n_blocks"] + 150 / math.sqrt(mean_size or 1)) * max(1, p / 2e4) ** 0.4
-        size = int(size * (4 if state["gamma"] else 1))
-        left_out = np.count_nonzero(outside) - size
-        if left_out <= 0:
-            return np.flatnonzero(outside), True
-        promise = np.where(outside, promise, -1.0)
-        bar = np.partition(promise, -size)[-size]
-        return np.flatnonzero(promise > bar), False
-
-    def _window_end(self, alphas: Floats, first: int, whole: bool) -> int:
-        small = len(self.solver.columns.X) * self.solver.width <= 2000
-        if whole and self.patient and small:
-            return min(first + 3 * _WINDOW_STEPS, len(alphas))
-        run = alphas[first : first + _WINDOW_STEPS]
-        return first + max(1, int(np.count_nonzero(run >= _WINDOW_SPAN * run[0])))
-
-
-def _promise(scores: Floats, alphas: Floats) -> Floats:
-    """Rank blocks by the larger of their last score and where it heads, both relative to alpha."""
-    last = len(scores) - 1
-    earlier = max(last - 4, 0)
-    if not 0 < alphas[last] < alphas[earlier]:
-        return scores[last]
-    ahead = 0.5 * math.log(_WINDOW_SPAN) / math.log(alphas[last] / alphas[earlier])
-    rise = scores[last] - scores[earlier] * (alphas[last] / alphas[earlier])
-    return scores[last] + min(ahead, 3.0) * np.maximum(rise, 0.0)
+    def _choose_pool(self, outside: Numbers) -> Ints:
+        """Return the most promising blocks outside the core."""
+        state, p = self.solver.state, max(len(self.solver.layout.order), 1)
+        # Blocks enter in proportion to the core; more so if X is wide or the penalty concave.
+        size = 1.6 * (int(state["n_blocks"]) + 110 * math.sqrt(len(outside) / p))
+        rank = int(size * max(1, p / 2e4) ** 0.4 * (4 if state["gamma"] else 1))
+        if np.count_nonzero(outside) <= rank:
+            return outside.nonzero()[0]
+        promise = self.promise * outside
+        return (promise > np.partition(promise, -rank)[-rank]).nonzero()[0]

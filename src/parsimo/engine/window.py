@@ -7,9 +7,9 @@ from parsimo.engine.columns import Source
 from parsimo.engine.core import admit, evaluate, extend_curvature, renew_curvature
 from parsimo.engine.dense import copy
 from parsimo.engine.descent import descend, learns_hessian
-from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.jit import inner_kernel, kernel, plain_bool
 from parsimo.engine.losses import QUADRATIC, Rows, is_perfect_fit
-from parsimo.engine.optimality import certify
+from parsimo.engine.optimality import certify, estimate_rounding
 from parsimo.engine.prox import magnitude
 from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
 from parsimo.engine.state import (
@@ -44,7 +44,7 @@ def prepare(
     """Admit some blocks and evaluate afresh, which also clears the rounding in the pull."""
     for block in entrants:
         admit(source, layout, catalogue, rows, core, block)
-    evaluate(rows, core, len(entrants) >= 0)
+    evaluate(rows, core, plain_bool(True))
     if renew:
         renew_curvature(rows, core)
     extend_curvature(rows, core)
@@ -66,11 +66,12 @@ def _begin_alpha(rows: Rows, core: Core, alpha: float, extrapolates: bool) -> No
         core.coef[i], core.earlier[i] = guess if guess * now > 0.0 else 0.0, now
     if ahead > 0.0:
         loss = state.loss
-        evaluate(rows, core, used >= 0)
+        evaluate(rows, core, plain_bool(True))
         if not state.loss <= loss + state.null_loss:
             copy(core.earlier, core.coef[:used])
-            evaluate(rows, core, used >= 0)
+            evaluate(rows, core, plain_bool(True))
     state.earlier_alpha, state.alpha, state.rounds, state.begun = state.alpha, alpha, 0, 1
+    estimate_rounding(core)
     state.free_level = _FINEST_LEVEL
     if 0.0 < alpha < state.alpha_max:
         state.free_level = alpha / state.alpha_max

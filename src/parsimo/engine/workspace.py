@@ -40,6 +40,7 @@ def allocate(
     square = capacity if by_support or 2 * room <= depth else 0
     state["room"] = room
     columns = np.empty((capacity, depth))
+    coef, pull, linear, earlier, anchor, anchor_pull = np.zeros((6, capacity * width))
     core = Core(
         state,
         np.zeros(capacity, SLOT),
@@ -47,10 +48,16 @@ def allocate(
         np.arange(capacity),
         columns,
         columns if rows.code == QUADRATIC else np.empty_like(columns),
-        *np.zeros((2, depth)),
+        np.zeros(depth),
+        np.zeros(depth),
         np.empty((square, square)),
         np.zeros(capacity),
-        *np.zeros((6, capacity * width)),
+        coef,
+        pull,
+        linear,
+        earlier,
+        anchor,
+        anchor_pull,
         np.zeros(capacity * (width + 1)),
         np.empty((1, n_rows)),
     )

@@ -10,8 +10,8 @@ from parsimo.engine import losses
 from parsimo.engine.arrays import Floats, Numbers
 from parsimo.engine.fit_path import check_tolerance, state_problem, warn_if_cut_short
 from parsimo.engine.path import solve_compressed, solve_paths
-from parsimo.engine.tall import compress, is_tall
 from parsimo.engine.problem import Path, Problem
+from parsimo.engine.tall import compress, is_tall
 from parsimo.errors import InputError
 from parsimo.tuning.folds import Fold, Folds, Strata, make_folds
 
