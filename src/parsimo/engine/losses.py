@@ -17,7 +17,6 @@ from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
 QUADRATIC, LOGISTIC, COX, LOGLOGISTIC, LOGNORMAL, WEIBULL = range(6)
 LAWS = {"loglogistic": LOGLOGISTIC, "lognormal": LOGNORMAL, "weibull": WEIBULL}
 _LEAST_CURVATURE = 1e-12
-_PERFECT_FIT = 1e-4  # The share of the null model's loss, or of its variance, that is left.
 
 
 class Rows(NamedTuple):
@@ -296,11 +295,11 @@ def evaluate_rows(rows: Rows, first: int, last: int) -> float:
 
 
 @inner_kernel
-def is_perfect_fit(rows: Rows, loss: float, null_loss: float) -> bool:
-    """Say whether a likelihood has nothing left to explain, so that coefficients may run off."""
-    if rows.code == LOGISTIC or rows.code == COX:
-        return loss < _PERFECT_FIT * null_loss
-    return rows.predictor[0, -1] * _PERFECT_FIT**0.5 > rows.event[-1]
+def unexplained(rows: Rows, loss: float, null_loss: float) -> float:
+    """Return the share of the null model's loss, or of its variance, that a likelihood leaves."""
+    if rows.code < LOGLOGISTIC:
+        return loss / null_loss
+    return (rows.event[-1] / rows.predictor[0, -1]) ** 2
 
 
 @kernel

@@ -15,6 +15,7 @@ from parsimo.engine.tall import Compressed, compress, is_tall
 from parsimo.engine.threads import one_thread
 from parsimo.engine.tracer import Tracer
 
+_CORE_BYTES = 64 * 2**20  # Or the size of X, if that is more.
 _PRODUCT_BYTES = 16 * 2**20  # Or a byte for each cell of X, if that is more.
 
 
@@ -27,7 +28,9 @@ def solve_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> l
         return solve_compressed(problems, compress(X, problems), tol)
     with one_thread():
         tracers = _tracers(X, problems, tol, patient=True)
-        deque(_rounds(tracers), maxlen=0)
+        count = _how_many_at_once(X)
+        for first in range(0, len(tracers), count):
+            deque(_rounds(tracers[first : first + count]), maxlen=0)
     return [tracer.path() for tracer in tracers]
 
 
@@ -52,6 +55,13 @@ def solve_compressed(
             stated = replace(stated, alphas=paths[problem.follows].alphas, relative=False)
         paths[problem] = small.restore(solve_paths(small.X, [stated], tol)[0])
     return [paths[problem] for problem in problems]
+
+
+def _how_many_at_once(X: Numbers) -> int:
+    """Paths in lockstep share each pass over X, but each holds a core of its own."""
+    n, p = X.shape
+    slots = min(p, 1.5 * n)
+    return max(1, int(max(_CORE_BYTES, X.nbytes) / (16 * (slots + 1) * (n + slots))))
 
 
 def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, patient: bool) -> list[Tracer]:
@@ -86,6 +96,7 @@ def _rounds(tracers: list[Tracer]) -> Iterator[bool]:
             requests[tracer] = runs[tracer].send(products)
         except StopIteration:
             requests.pop(tracer, None)
+            del tracer.solver.work  # By far the largest part of it.
 
     for tracer in tracers:
         resume(tracer, None)

@@ -8,7 +8,7 @@ from parsimo.engine.core import admit, evaluate, extend_curvature, renew_curvatu
 from parsimo.engine.dense import copy
 from parsimo.engine.descent import descend, learns_hessian
 from parsimo.engine.jit import inner_kernel, kernel, plain_bool
-from parsimo.engine.losses import QUADRATIC, Rows, is_perfect_fit
+from parsimo.engine.losses import QUADRATIC, Rows, unexplained
 from parsimo.engine.optimality import certify, estimate_rounding
 from parsimo.engine.prox import magnitude
 from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
@@ -29,6 +29,8 @@ from parsimo.engine.state import (
 )
 
 _FINEST_LEVEL = 1e-3  # Unpenalised fits are solved as if at this share of the largest alpha.
+# Shares left unexplained at which a path ends: if nothing bounds the coefficients, and in any case.
+_PERFECT_FIT, _LOST_IN_ROUNDING = 1e-4, 1e-8
 
 
 @kernel
@@ -80,17 +82,14 @@ def _begin_alpha(rows: Rows, core: Core, alpha: float, extrapolates: bool) -> No
 @inner_kernel
 def _verdict(rows: Rows, core: Core) -> int:
     """Say whether the path may go on to include this solution."""
-    state, support, bounded = core.state, 0, core.state.gamma == 0.0 and core.state.alpha > 0.0
-    ridged = False
+    state, support = core.state, 0
+    bounded = state.gamma == 0.0 and state.alpha > 0.0
     for j in range(state.n_slots):
         slot = core.slots[j]
         support += slot.weight > 0.0 and magnitude(core.coef, j, state.n_responses) > 0.0
-        ridged |= slot.ridge + state.alpha * slot.l2 > 0.0
-    if (
-        rows.code != QUADRATIC
-        and not (bounded or ridged)
-        and is_perfect_fit(rows, state.loss, state.null_loss)
-    ):
+        bounded |= slot.ridge + state.alpha * slot.l2 > 0.0
+    perfect = _LOST_IN_ROUNDING if bounded else _PERFECT_FIT
+    if rows.code != QUADRATIC and unexplained(rows, state.loss, state.null_loss) < perfect:
         return SATURATED
     return TOO_DENSE if support > state.max_support else SOLVED
 
