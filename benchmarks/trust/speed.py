@@ -28,10 +28,10 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("evaluate", 300, 20_000, {}),
-    Case("evaluate", 100, 500, {"repeats": 20}),
-    Case("stability", 300, 20_000, {}),
-    Case("stability", 100, 500, {"n_subsamples": 500}),
+    Case("evaluate", 300, 30_000, {}),
+    Case("evaluate", 100, 500, {"repeats": 15}),
+    Case("stability", 300, 10_000, {}),
+    Case("stability", 100, 500, {"n_subsamples": 250}),
 ]
 
 

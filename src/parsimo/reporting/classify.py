@@ -52,7 +52,7 @@ class ClassifyStory(Story):
         if not 1 < len(blocks) <= _NAMED_BLOCKS or not len(self.model.selected_):
             return sentences
         *first, last = (
-            f"{f'{n:,}' if n else 'none'} from {block}"
+            f"{f'{n:,}' if n else 'none'} from '{block}'"
             for block, n in zip(blocks["block"], blocks["n_selected"], strict=True)
         )
         return [f"{sentences[0].removesuffix('.')}: {', '.join(first)} and {last}."]
@@ -64,7 +64,7 @@ class ClassifyStory(Story):
             *super().performance(result),
             Figure(
                 "Confusion table",
-                f"Held-out samples by true and predicted class. The diagonal is right.{repeats}",
+                f"Held-out samples by class. Correct calls lie on the diagonal.{repeats}",
                 partial(plot.confusion, result),
             ),
             Figure(
