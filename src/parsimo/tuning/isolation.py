@@ -3,19 +3,12 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded for its threads to be limited.
-
-from parsimo.engine.threads import one_thread
+from parsimo.engine.threads import SharedContext, one_thread
 from parsimo.errors import ParsimoWarning
 
-# Thread limits and warning hooks belong to the process, and a worker may run tasks on several
-# threads: the first thread in sets them and the last one out restores them.
-_lock = threading.Lock()
-_settings = ExitStack()
-_n_inside = 0
 _task = threading.local()
 
 
@@ -58,22 +51,15 @@ def muted(category: type[Warning] = ParsimoWarning) -> Iterator[None]:
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
+def _isolation() -> Iterator[None]:
     """Hold BLAS to one thread, and route each warning to the task that raised it."""
-    global _n_inside
-    with _lock:
-        if _n_inside == 0:
-            _settings.enter_context(one_thread())
-            _settings.enter_context(warnings.catch_warnings(action="always"))
-            warnings.showwarning = _recorder(warnings.showwarning)
-        _n_inside += 1
-    try:
+    with one_thread(), warnings.catch_warnings(action="always"):
+        warnings.showwarning = _recorder(warnings.showwarning)
         yield
-    finally:
-        with _lock:
-            _n_inside -= 1
-            if _n_inside == 0:
-                _settings.close()
+
+
+# Warning hooks belong to the process, and a worker may run tasks on several threads.
+isolated = SharedContext(_isolation)
 
 
 def _recorder(show: Callable[..., None]) -> Callable[..., None]:
