@@ -7,7 +7,7 @@ from scipy import special
 
 from parsimo.engine import losses
 from parsimo.engine.path import solve_paths
-from parsimo.engine.problem import Problem
+from parsimo.engine.problem import Path, Problem
 from parsimo.errors import InputError
 from parsimo.models.lda.calibration import separation_error, separations
 from parsimo.models.lda.moments import Cohort, Moments, estimate_moments
@@ -21,6 +21,7 @@ _RATIOS = np.r_[np.geomspace(0.9, 0.1, 12), np.geomspace(0.07, 0.002, 8)]
 _WITHIN_NOISE = 0.15
 _AMPLE_SEPARATION = 7.0  # One error in 4,000: no cohort could show a larger model to be better.
 _FOLD_TOLERANCE = 5e-3
+_BATCH_CELLS = 1_500_000
 
 
 class Shrunk:
@@ -52,14 +53,14 @@ class Shrunk:
     def solve(self, moments: Moments, plan: Plan, final: bool) -> list[Trace]:
         linear, groups = moments.differences(), _weighted_groups(moments, plan)
         tol = 1e-7 if final else _FOLD_TOLERANCE
-        ceiling = int(np.clip(2 * moments.counts.sum(), 300, 1000))
+        ceiling = int(np.clip(2 * moments.counts.sum(), 300, 500))
         limit = plan.max_features or (ceiling if plan.alpha is None else None)
         problems = []
         for setting, alphas in zip(plan.settings, _alphas(linear, groups, plan), strict=True):
             if plan.alpha is not None:
                 alphas = np.r_[alphas[alphas > plan.alpha * (1 + 1e-9)], plan.alpha]
             problems.append(replace(_problem(linear, groups, setting, alphas), max_support=limit))
-        paths = solve_paths(moments.residuals, problems, tol=tol)
+        paths = _solve_in_batches(moments.residuals, problems, limit or len(linear), tol)
 
         traces = []
         for setting, problem, path in zip(plan.settings, problems, paths, strict=True):
@@ -102,6 +103,16 @@ def group_weights(sizes: np.ndarray, rank: int) -> np.ndarray:
     distinct, which = np.unique(sizes, return_inverse=True)
     tail = 1 / max(len(sizes), 2)
     return np.sqrt(special.chdtri(distinct * rank, tail) / special.chdtri(rank, tail))[which]
+
+
+def _solve_in_batches(
+    residuals: np.ndarray, problems: list[Problem], support: int, tol: float
+) -> list[Path]:
+    """Paths solved together share each pass over the columns, but each copies those it uses."""
+    n, p = residuals.shape
+    size = max(_BATCH_CELLS // (n * min(support, p)), 1)
+    batches = (problems[start : start + size] for start in range(0, len(problems), size))
+    return [path for batch in batches for path in solve_paths(residuals, batch, tol=tol)]
 
 
 def _weighted_groups(moments: Moments, plan: Plan) -> Groups:
