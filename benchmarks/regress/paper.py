@@ -15,12 +15,11 @@ PRINTED = {
     "mcp": ["1.0 to 2.1", "0 to 25", "4 to 46", "10 to 49", "1 of 12"],
 }
 _RANDOM_STARTS = 5
-_LARGEST_MILP = 20
 
 
 def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]:
     """Return one row: the global objective, and each start's gap to it in percent."""
-    figures, ties, proved, by_milp = [], 0, [], []
+    figures, ties, proved = [], 0, []
     for seed in range(draws):
         case = families.paper_like(p, n, penalty, seed)
         proof = solve(case, time_limit=limit)[1].certificate
@@ -33,15 +32,12 @@ def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]
         figures.append([proof.objective, *gaps[:2], gaps[2:].mean()])
         ties += gaps[2:].min() < 0.01
         proved += [proof.scope] * (proof.status == "optimal")
-        if p <= _LARGEST_MILP and seed < 2:
-            by_milp.append(solve(case, solver="milp", time_limit=10 * limit)[1].certificate.status)
     means, errors = np.mean(figures, axis=0), np.std(figures, axis=0, ddof=1) / np.sqrt(draws)
     return [
         f"{p}/{n}",
         *(f"{mean:z.2f} ({error:.2f})" for mean, error in zip(means, errors, strict=True)),
         f"{ties} of {draws}",
         f"{proved.count('global')} + {proved.count('box')}",
-        f"{by_milp.count('optimal')} of {len(by_milp)}" if by_milp else "not run",
     ]
 
 
@@ -53,10 +49,10 @@ def main() -> None:
     print(hardware_line())
     families.warm_up()
     header = ["Features/rows", "Objective", "LLA, zero", "LLA, lasso", "LLA, random"]
-    header += ["Best random ties", "Proved: global + box", "Proved by the MILP"]
+    header += ["Best random ties", "Proved: global + box"]
     for penalty in families.PENALTIES:
         rows = [compare(p, n, penalty, arguments.draws, arguments.limit) for p, n in SIZES]
-        rows.append(["printed", *PRINTED[penalty], None, None])
+        rows.append(["printed", *PRINTED[penalty], None])
         print(f"\n{penalty.upper()}\n\n{markdown_table(header, rows)}", flush=True)
 
 
