@@ -135,7 +135,9 @@ def mice(folder):
         for k in range(5):
             test = (folds == k).to_numpy()
             model = pm.MultiTaskSCCA("GENDER", traits=MOUSE_TRAITS, n_permutations=0)
-            model.fit(X[~test], y[~test])
+            # A few cages hold both sexes, and our fit is joint: leave out all cage mates.
+            apart = ~y["cage"].isin(y["cage"][test]).to_numpy()
+            model.fit(X[apart], y[apart])
             training = calls[~test], traits[~test], sex[~test]
             theirs = zoo.call(peer.fit_by_group, "PMDCCA", [0.05, 0.5], *training)[1:]
             fits = (model.x_weights_, model.y_weights_), theirs
