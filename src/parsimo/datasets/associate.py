@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from parsimo.data.genotypes import MISSING, Genotypes
-from parsimo.data.table import column_chunks
 from parsimo.engine.arrays import Floats, Ints
 from parsimo.errors import InputError
 
@@ -18,6 +17,7 @@ _BLOCK, _CAUSAL = 10, np.arange(2, 7)  # The SNPs of a linkage block, and those 
 _TRAIT_SET = 4
 _LINKAGE, _TRAIT_CORRELATION = 0.8, 0.5
 _CHROMOSOMES = 22
+_CALLS_AT_ONCE = 2**22  # It orders the random draws, so it is part of what a seed means.
 
 
 class AssociationCohort(NamedTuple):
@@ -107,7 +107,7 @@ def make_association(
     traits += common_factor * rng.standard_normal((n_samples, 1))
     if missing:
         traits[rng.random(traits.shape) < missing] = np.nan
-        for part in column_chunks(calls.shape):
+        for part in _runs(n_features, n_samples):
             calls[:, part][rng.random(calls[:, part].shape) < missing] = MISSING
 
     ids = pd.Index([f"P{i + 1:04d}" for i in range(n_samples)], name="id")
@@ -157,6 +157,11 @@ def _check_sizes(n_features: int, n_traits: int, n_groups: int) -> None:
         )
 
 
+def _runs(n_items: int, calls_each: int) -> list[slice]:
+    width = max(_CALLS_AT_ONCE // calls_each, 1)
+    return [slice(start, start + width) for start in range(0, n_items, width)]
+
+
 def _genotypes(
     rng: np.random.Generator,
     n_features: int,
@@ -171,7 +176,7 @@ def _genotypes(
     by_ancestry = centres + stratification * rng.uniform(-0.14, 0.14, (n_blocks, 1)) * [-1, 1]
     cuts, copies = (256 * by_ancestry).astype(np.uint8), np.uint8(256 * _LINKAGE)
     calls = np.zeros((n_blocks, _BLOCK, n_people), np.int8)
-    for part in column_chunks((n_people * _BLOCK, n_blocks)):
+    for part in _runs(n_blocks, n_people * _BLOCK):
         frequency = cuts[part].take(population, axis=1)
         for c, block in enumerate(decoys - part.start):
             if 0 <= block < len(frequency):
