@@ -46,7 +46,7 @@ def side_by_side(cases: list[str], data: Path | None, search_again: bool) -> str
         for name in cases:
             print(name, file=sys.stderr)
             task = CASES[name].task(data)
-            judge = Judge(task, ours.reference(task))
+            judge = Judge(task, ours.solve(task, tol=1e-10))
             if search_again or name not in read_settings():
                 store_settings(name, search(peers, task, judge))
             results.append(compare(name, task, judge, peers, read_settings()[name]))

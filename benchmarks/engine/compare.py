@@ -1,5 +1,6 @@
 """Time ours and the leading peers side by side, and lay out the result."""
 
+from itertools import takewhile
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from benchmarks.engine.task import Task
 
 DEFAULTS_TARGET = 2.0
 SLOW = 4.0  # Seconds. Runners-up are not timed again beside a leader that takes longer.
-LOOSER = [0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5]
+TOLERANCES = [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1]  # Ours, from the default on.
 
 
 class Comparison(NamedTuple):
@@ -21,6 +22,7 @@ class Comparison(NamedTuple):
     case: str
     shape: tuple[int, ...]
     ours: Trial
+    matched: Trial  # Ours at the loosest tolerance that is accurate.
     accurate: Trial
     default: Trial
     loosened: Trial | None  # Ours at the accuracy of `default`, where we miss the target.
@@ -28,10 +30,10 @@ class Comparison(NamedTuple):
 
 def compare(case: str, task: Task, judge: Judge, peers: Peers, leaders: Leaders) -> Comparison:
     """Time and judge ours and the peers that led in the search."""
-    run = ours.run(task)
-    mine = Trial("parsimo", 0.0, run.seconds, judge.error(run.solutions))
+    mine = _ours(task, judge, TOLERANCES[0])
     if not mine.error <= judge.target:
         raise RuntimeError(f"{case}: our own error is {mine.error:.1e}.")
+    matched = _loosest(task, judge, mine, judge.target)
 
     done: dict[tuple[str, float], Trial] = {}
     for tolerances in leaders.values():
@@ -46,49 +48,61 @@ def compare(case: str, task: Task, judge: Judge, peers: Peers, leaders: Leaders)
         for column in ["accurate", "default"]
     )
     missed = default.seconds < DEFAULTS_TARGET * mine.seconds
-    loosened = _loosened(task, judge, default.error) if missed else None
-    return Comparison(case, task.X.shape, mine, accurate, default, loosened)
+    loosened = _loosest(task, judge, matched, default.error) if missed else None
+    return Comparison(case, task.X.shape, mine, matched, accurate, default, loosened)
 
 
 def report(results: list[Comparison]) -> str:
     """Return the tables, in Markdown."""
-    header = ["Case", "n x p", "parsimo (error)", "Fastest accurate peer (error)", "Ratio"]
-    header += ["Fastest peer at its defaults (error)", "Ratio"]
+    at_defaults = "Fastest peer at its defaults"
+    header = ["Case", "n x p", "parsimo, accurate", "Fastest accurate peer", "Ratio"]
+    header += ["parsimo at its default", at_defaults, "Ratio"]
     rows = [
         [
-            result.case,
-            "{:,} x {:,}".format(*result.shape),
-            _timing(result.ours),
-            *_versus(result.accurate, result.ours),
-            *_versus(result.default, result.ours),
+            r.case,
+            "{:,} x {:,}".format(*r.shape),
+            *_versus(r.matched, r.accurate),
+            *_versus(r.ours, r.default),
         ]
-        for result in results
-    ]
-    accurate = geometric_mean(r.accurate.seconds / r.ours.seconds for r in results)
-    default = geometric_mean(r.default.seconds / r.ours.seconds for r in results)
-    rows.append(["Geometric mean", "", "", "", f"{accurate:.1f}", "", f"{default:.1f}"])
-    loosened = [
-        [r.case, f"{r.loosened.tol:g}", _timing(r.loosened), *_versus(r.default, r.loosened)]
         for r in results
-        if r.loosened
     ]
-    tables = [markdown_table(header, rows)]
-    if loosened:
-        tables.append(markdown_table(["Case", "`tol`", header[2], *header[-2:]], loosened))
-    return "\n\n".join(tables)
+    pairs = [[(r.matched, r.accurate), (r.ours, r.default), (r.ours, r.accurate)] for r in results]
+    accurate, default, untuned = (
+        f"{geometric_mean(peer.seconds / mine.seconds for mine, peer in column):.1f}"
+        for column in zip(*pairs, strict=True)
+    )
+    rows.append(["Geometric mean", "", "", "", accurate, "", "", default])
+    parts = [
+        markdown_table(header, rows),
+        f"With parsimo at its default against the accurate peers, the geometric mean is {untuned}.",
+    ]
+    if loosened := [[r.case, *_versus(r.loosened, r.default)] for r in results if r.loosened]:
+        header = ["Case", "parsimo, as accurate as the peer", at_defaults, "Ratio"]
+        parts.append(markdown_table(header, loosened))
+    return "\n\n".join(parts)
 
 
-def _loosened(task: Task, judge: Judge, allowed: float) -> Trial | None:
-    for tol in LOOSER:
-        run = ours.run(task, tol=tol)
-        if (error := judge.error(run.solutions)) <= allowed:
-            return Trial("parsimo", tol, run.seconds, error)
-    return None
+def _ours(task: Task, judge: Judge, tol: float) -> Trial:
+    run = ours.run(task, tol=tol)
+    return Trial("parsimo", tol, run.seconds, judge.error(run.solutions))
+
+
+def _loosest(task: Task, judge: Judge, start: Trial, allowed: float) -> Trial:
+    """Loosen our tolerance tenfold for as long as the error stays allowed."""
+    looser = (tol for tol in TOLERANCES if tol > start.tol)
+    passing = list(takewhile(lambda tol: judge.error(ours.solve(task, tol)) <= allowed, looser))
+    return _ours(task, judge, passing[-1]) if passing else start
+
+
+def _versus(mine: Trial, peer: Trial) -> list[str]:
+    setting = "" if mine.tol == TOLERANCES[0] else f", `tol` {_power(mine.tol)}"
+    ratio = peer.seconds / mine.seconds
+    return [_timing(mine) + setting, f"{peer.peer} {_timing(peer)}", f"{ratio:.1f}"]
 
 
 def _timing(run: Trial) -> str:
-    return f"{significant(run.seconds, 2)} ({max(run.error, 0):.0e})".replace("e-0", "e-")
+    return f"{significant(run.seconds, 2)} ({_power(max(run.error, 0))})"
 
 
-def _versus(peer: Trial, mine: Trial) -> list[str]:
-    return [f"{peer.peer} {_timing(peer)}", f"{peer.seconds / mine.seconds:.1f}"]
+def _power(value: float) -> str:
+    return f"{value:.0e}".replace("e-0", "e-").replace("e+00", "")

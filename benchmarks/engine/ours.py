@@ -12,13 +12,13 @@ from benchmarks.engine.task import MCP_GAMMA, Run, Solution, Task
 def run(task: Task, **settings: float) -> Run:
     """Time every path of a task, after a warm-up. Cross-validation includes its scoring."""
     _paths(task.miniature(), settings)
-    seconds, paths = cpu_time(lambda: _paths(task, settings), repeats=7, budget=1.0)
+    seconds, paths = cpu_time(lambda: _paths(task, settings), repeats=7, budget=0.7)
     return Run(seconds, _solutions(paths))
 
 
-def reference(task: Task) -> list[Solution]:
-    """Solve the judged paths tightly. The judge checks the result by its own duality gap."""
-    options = _options(task) | {"tol": 1e-10}
+def solve(task: Task, tol: float) -> list[Solution]:
+    """Solve only the paths that are judged, without timing them."""
+    options = _options(task) | {"tol": tol}
     return _solutions([pm.fit_path(*task.take(rows), **options) for rows in task.judged_row_sets()])
 
 

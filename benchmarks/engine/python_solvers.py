@@ -80,7 +80,7 @@ def lars(task: Task, X: np.ndarray, y: np.ndarray, tol: float) -> Unpack:
     from sklearn.linear_model import lars_path, lars_path_gram
 
     X, y, with_intercepts = _centre(task, X, y)
-    options = {"alpha_min": task.alphas[-1], "method": "lasso", "max_iter": ITERATIONS}
+    options = {"alpha_min": task.alphas[-1], "method": "lasso", "max_iter": 5 * len(X)}
     if len(X) > X.shape[1]:
         knots, _, coefs = lars_path_gram(X.T @ y, X.T @ X, n_samples=len(y), **options)
     else:

@@ -53,7 +53,8 @@ def search(peers: Peers, task: Task, judge: Judge) -> Leaders:
                 accurate.append(found)
                 cap = min(cap, CONTENDER * found.seconds)
     answered = [run for run in defaults if np.isfinite(run.error)]
-    return {"accurate": _contenders(accurate), "default": _contenders(answered)}
+    # Runs at the defaults are short, so more of them can be afforded.
+    return {"accurate": _within(CONTENDER, accurate), "default": _within(CONTENDER**2, answered)}
 
 
 def read_settings() -> dict[str, Leaders]:
@@ -89,6 +90,6 @@ def _shift(tol: float, decades: float) -> float:
     return float(f"{tol * 10**decades:.2g}")
 
 
-def _contenders(trials: list[Trial]) -> dict[str, float]:
+def _within(factor: float, trials: list[Trial]) -> dict[str, float]:
     ranked = sorted(trials, key=lambda run: run.seconds)
-    return {run.peer: run.tol for run in ranked if run.seconds <= CONTENDER * ranked[0].seconds}
+    return {run.peer: run.tol for run in ranked if run.seconds <= factor * ranked[0].seconds}
