@@ -45,7 +45,11 @@ def test_the_command_agrees_with_python_and_predicts_without_a_block(cohort):
 
 def test_a_file_of_groups_is_used(cohort, tmp_path):
     (tmp_path / "genes.csv").write_text("feature,gene\na__g0,TP53\nb__g7,TP53\nc__g1,MYC\n")
-    assert classify(*QUICK, "--feature-groups", "genes.csv", "--group-ratio", "1") == 0
+    assert (
+        classify(*QUICK, "--feature-groups", "genes.csv", "--group-ratio", "1", "--robust", "no")
+        == 0
+    )
+    assert not pm.load("out/model.parsimo").robust_
     assert {"a__g0", "b__g7"} <= set(pm.load("out/model.parsimo").selected_)
 
 

@@ -21,7 +21,7 @@ def classify(
     group_ratio: float | None = None,
     shrinkage: float | None = None,
     method: Literal["shrunk", "published"] = "shrunk",
-    robust: bool | None = None,
+    robust: Literal["auto", "yes", "no"] = "auto",
     complete_cases: bool = False,
 ) -> None:
     """Find the markers, across assays, that tell the diagnoses apart.
@@ -47,7 +47,7 @@ def classify(
     method
         "published" is the estimator of Li and Li (2018), unshrunk and for two classes.
     robust
-        Whether to guard against heavy tails. By default, chosen from the data.
+        Whether to guard against heavy tails.
     complete_cases
         Train only on the people who have no gap.
     """
@@ -63,7 +63,7 @@ def classify(
         shrinkage=shrinkage,
         priors=priors if priors in (None, "equal") else _parse_priors(str(priors), labels),
         method=method,
-        robust=robust,
+        robust={"auto": None, "yes": True, "no": False}[robust],
         missing="complete" if complete_cases else "all",
     )
     run_job("classify", options, cohort, model, labels)
