@@ -3,6 +3,7 @@
 import argparse
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -31,16 +32,15 @@ list(seconds = run$seconds, coefs = as.matrix(run$value$beta))
 
 def tuned_rows() -> list[list]:
     """One default fit tunes three penalties; each call of cv.glmnet tunes one."""
+    cohort = make_survival(*SHAPE)
+    ours, _ = cpu_time(partial(pm.PartlyLinearAFT(cohort.clinical).fit, cohort.X, cohort.y))
+    coded = cohort.X.assign(stage=cohort.X["stage"].str.len())
     rows = []
-    for signal, settings in (("6 true genes", {}), ("no true gene", {"signal": 0})):
-        cohort = make_survival(*SHAPE, **settings)
-        model = pm.PartlyLinearAFT(cohort.clinical)
-        ours, _ = cpu_time(lambda: model.fit(cohort.X, cohort.y))  # noqa: B023
-        coded = cohort.X.assign(stage=cohort.X["stage"].str.len())
-        for name, mixing in (("lasso", 1.0), ("elastic net 0.1", 0.1)):
-            outcome = {"time": cohort.y["time"], "event": cohort.y["event"]}
-            theirs = run_r(TUNED, X=coded, mixing=mixing, **outcome)["seconds"]
-            rows.append([f"Tuned fit, {signal}; cv.glmnet {name}", ours, theirs, theirs / ours])
+    for name, mixing in (("lasso", 1.0), ("elastic net 0.1", 0.1)):
+        run = run_r(TUNED, X=coded, mixing=mixing, time=cohort.y["time"], event=cohort.y["event"])
+        rows.append(
+            [f"Tuned fit; cv.glmnet's Cox {name}", ours, run["seconds"], run["seconds"] / ours]
+        )
     return rows
 
 
@@ -73,7 +73,7 @@ def path_rows() -> list[list]:
     failure = losses.AcceleratedFailure(np.log(y["time"]), y["event"], "loglogistic")
     rows = []
     for name, loss in (("log-logistic", failure), ("Cox", cox)):
-        ours, _ = cpu_time(lambda: lasso(loss))  # noqa: B023
+        ours, _ = cpu_time(partial(lasso, loss))
         label = f"One {name} lasso path; glmnet's Cox path at excess {excess:.0e}"
         rows.append([label, ours, run["seconds"], run["seconds"] / ours])
     return rows
@@ -84,7 +84,7 @@ def growth_rows() -> list[list]:
     for n, p in [(300, 2_000), (3_000, 2_000), SHAPE, (3_000, 20_000), (300, 200_000)]:
         cohort = make_survival(n, p)
         model = pm.PartlyLinearAFT(cohort.clinical)
-        seconds, _ = cpu_time(lambda: model.fit(cohort.X, cohort.y))  # noqa: B023
+        seconds, _ = cpu_time(partial(model.fit, cohort.X, cohort.y))
         tracemalloc.start()
         model.fit(cohort.X, cohort.y)
         peak = tracemalloc.get_traced_memory()[1]
