@@ -21,9 +21,11 @@ from parsimo.models.aft.laws import LAWS, Array, Law, fit_scale
 from parsimo.tuning.parallel import parallel_map
 
 Positions = NDArray[np.intp]
+Progress = Iterator[tuple[list, range]]  # The parts' paths, and which of their steps are new.
 
 TUNING_TOL = 1e-3
-_FIRST_STRETCH = 12
+_FIRST_STRETCH, _STRETCH = 12, 3
+_BULKY_CELLS = 1_000_000
 
 
 class UnsolvedError(InputError):
@@ -130,14 +132,9 @@ class Cohort:
         """Yield the next few fits of every part, at fractions of its own largest useful alpha."""
         columns, problems = self._problems(penalty, ridge)
         problems = [replace(problem, alphas=fractions, relative=True) for problem in problems]
-        done = 0
-        for paths in self._advance(self._genes_at(columns), columns, problems):
-            steps = range(done, min(len(path.alphas) for path in paths))
-            if steps:
-                yield [[self._fit(path, step, columns) for step in steps] for path in paths]
-                done = steps.stop
-        if not done:
-            raise _no_solution(paths)
+        advance = self._in_stretches if self._takes_turns else self._in_lockstep
+        for paths, steps in advance(self._genes_at(columns), columns, problems):
+            yield [[self._fit(path, step, columns) for step in steps] for path in paths]
 
     def solve(
         self,
@@ -224,25 +221,54 @@ class Cohort:
     def _genes_at(self, columns: Positions) -> NDArray:
         return self.genes if len(columns) == self.genes.shape[1] else self.genes[:, columns]
 
+    @property
+    def _takes_turns(self) -> bool:
+        """Whether the parts are solved one by one, since all their copies would outweigh the data.
+
+        Each part fills gaps in a copy of its own. The solver also copies each part's columns in
+        use, which are a large share of a big table unless it is very wide.
+        """
+        n_rows, n_genes = self.genes.shape
+        is_bulky = self.genes.size > _BULKY_CELLS and n_genes < 5 * n_rows
+        return is_bulky or self.whole.gene_means is not None
+
     def _solve(self, X: NDArray, columns: Positions, problems: list[Problem], tol: float) -> list:
-        if self.whole.gene_means is None:
+        if not self._takes_turns:
             return solve_paths(X, problems, tol=tol)
         tasks = [
-            (problem, np.asarray(part.gene_means)[columns], tol)
+            (problem, None if part.gene_means is None else part.gene_means[columns], tol)
             for problem, part in zip(problems, self.parts, strict=True)
         ]
-        return parallel_map(_solve_filled, tasks, X, n_jobs=self.n_jobs)
+        return parallel_map(_solve_alone, tasks, X, n_jobs=self.n_jobs)
 
-    def _advance(self, X: NDArray, columns: Positions, problems: list[Problem]) -> Iterator[list]:
-        if self.whole.gene_means is None:
-            yield from trace_paths(X, problems, tol=TUNING_TOL)
-            return
-        # Each part fills the gaps differently. To hold one filled copy at a time, they take turns
-        # on ever longer stretches of the path, whose first steps are cheap to repeat.
+    def _in_lockstep(self, X: NDArray, columns: Positions, problems: list[Problem]) -> Progress:
+        done = 0
+        for paths in trace_paths(X, problems, tol=TUNING_TOL):
+            if steps := range(done, min(len(path.alphas) for path in paths)):
+                yield paths, steps
+                done = steps.stop
+        if not done:
+            raise _no_solution(paths)
+
+    def _in_stretches(self, X: NDArray, columns: Positions, problems: list[Problem]) -> Progress:
         fractions = np.asarray(problems[0].alphas)
-        for end in [*range(_FIRST_STRETCH, len(fractions), _FIRST_STRETCH), len(fractions)]:
-            stretch = [replace(problem, alphas=fractions[:end]) for problem in problems]
-            yield self._solve(X, columns, stretch, TUNING_TOL)
+        paths: list = []
+        scales: list[float] = []
+        for stretch in np.split(fractions, range(_FIRST_STRETCH, len(fractions), _STRETCH)):
+            stated = [replace(problem, alphas=stretch) for problem in problems]
+            for k, (path, scale) in enumerate(zip(paths, scales, strict=True)):
+                stated[k] = replace(
+                    stated[k], alphas=stretch * scale, relative=False, start=path.coef(-1)
+                )
+            paths = self._solve(X, columns, stated, TUNING_TOL)
+            n_solved = min(len(path.alphas) for path in paths)
+            if n_solved:
+                yield paths, range(n_solved)
+            elif not scales:
+                raise _no_solution(paths)
+            if n_solved < len(stretch):
+                return
+            scales = scales or [path.alpha_max for path in paths]
 
     def _fit(self, path: Any, step: int, columns: Positions) -> Fit:
         precision = 1.0 if self.loss == "stute" else float(path.precisions[step])
@@ -263,9 +289,9 @@ def fill_gaps(cells: NDArray, means: Array) -> NDArray:
     return np.where(np.isnan(cells), means.astype(cells.dtype), cells)
 
 
-def _solve_filled(task: tuple[Problem, Array, float], X: NDArray) -> Any:
+def _solve_alone(task: tuple[Problem, Array | None, float], X: NDArray) -> Any:
     problem, means, tol = task
-    return solve_paths(fill_gaps(X, means), [problem], tol=tol)[0]
+    return solve_paths(X if means is None else fill_gaps(X, means), [problem], tol=tol)[0]
 
 
 def _start(fit: Fit, columns: Positions) -> Array:

@@ -67,7 +67,7 @@ class PartlyLinearAFT(SurvivalPredictor):
         The folds that tune the model and give the residuals behind its survival curves. With None
         nothing is tuned, and the curves are parametric.
     n_jobs : int, optional
-        The cores for folds that must be solved apart, which is when the genes have gaps.
+        The cores for folds that are solved apart: with gaps in the genes, or very many rows.
     random_state : int
         The seed of the folds.
 

@@ -25,6 +25,7 @@ CLINICAL_ONLY = "clinical_only"
 _RISING_PREFERENCE = ("lasso", "adaptive", "elastic_net")
 _FINAL_TOL = 1e-8
 _STEPS = 30
+_HOPELESS_Z = 3.0  # The deep end of a path is the costly one: leave once it is clearly worse.
 # The end of the path as a share of its start, and the steps without gain after which it is left.
 _FIRST_STAGE = (0.02, 6)
 _SECOND_STAGE = (0.001, 8)
@@ -182,7 +183,9 @@ class Search:
             waited += 1
             if best is None or found.loss < best.loss - 1e-9:
                 best, waited = found, 0
-            elif waited == patience:
+            elif waited == patience or (
+                waited > 1 and gain_z(found.losses, best.losses, self.units) > _HOPELESS_Z
+            ):
                 break
         return (best or self.clinical_only)._replace(tried=tuple(tried))
 
