@@ -71,21 +71,18 @@ def false_alarms(draws: int) -> str:
 
 
 def intervals(draws: int) -> str:
-    """Stage III against stage I has a true time ratio of exp(-0.6)."""
+    """Stage III against stage I has a true time ratio of exp(-0.6). No interval is a miss."""
     rows = []
     for unshrunk in (None, ["stage"]):
         covered = []
         for seed in range(2 * draws):
             summary = fit(make_survival(random_state=seed), unshrunk=unshrunk).summary()
             stage = summary.tables["Clinical time ratios"].set_index("contrast").loc["III vs I"]
-            if np.isfinite(stage.get("lower", np.nan)):
-                covered.append(stage["lower"] <= np.exp(-0.6) <= stage["upper"])
+            covered.append(stage.get("lower", np.nan) <= np.exp(-0.6) <= stage.get("upper", np.nan))
         rows.append(
             ["unshrunk" if unshrunk else "default", len(covered), f"{np.mean(covered):.0%}"]
         )
-    return markdown_table(
-        ["95% interval for stage III vs I", "Runs that give one", "Coverage"], rows
-    )
+    return markdown_table(["95% interval for stage III vs I", "Runs", "Coverage"], rows)
 
 
 def main() -> None:
