@@ -2,6 +2,7 @@ import gzip
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import anndata
 import mudata
@@ -64,6 +65,25 @@ def test_a_cover_sheet_is_passed_over_and_a_sheet_can_be_named(tmp_path):
     assert_same(read_table(f"{tmp_path}/book.xlsx::visit 2"), TABLE[:2])
     with pytest.raises(InputError, match="no part 'Visit 3'"):
         read_table(f"{tmp_path}/book.xlsx::Visit 3")
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"])
+def test_a_failed_formula_is_refused_as_in_a_csv_file(error, tmp_path):
+    table = pd.DataFrame({"ratio": [1.5, "#N/A", 2.5, error, 4.5, 0.5]}, list("abcdef"))
+    table.rename_axis("id").to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1)
+    with pytest.raises(InputError) as refusal:
+        read_table(tmp_path / "t.xlsx")
+    assert f"row 7, id 'd', column 'ratio': '{error}' is not a number" in str(refusal.value)
+    ratio = read_table(tmp_path / "t.xlsx", missing=[error])["ratio"]
+    np.testing.assert_array_equal(ratio, [1.5, np.nan, 2.5, np.nan, 4.5, 0.5])
+
+
+def test_dates_from_r_stay_dates():
+    table = read_table(Path(__file__).parent / "r" / "dates.rds")
+    assert list(map(str, table["seen"])) == ["2020-03-01 00:00:00", "NaT", "1960-01-02 00:00:00"]
+    assert list(map(str, table["whole"])) == ["1970-01-02 00:00:00", "NaT", "1970-01-04 00:00:00"]
+    assert table.loc["a", "drawn"] == pd.Timestamp("2020-03-01 08:30")
+    assert table.loc["a", "days"] == 60
 
 
 def test_value_labels_replace_their_codes(tmp_path):

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ _BY_SUFFIX = {
     ".h5mu": "MuData",
 }
 _READSTAT = {"SAS": "sas7bdat", "SAS transport": "xport", "SPSS": "sav", "Stata": "dta"}
+_EXCEL_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
 _MOST_COVER_ROWS = 10
 _MEMORY_PER_CELL = 24
 _MEMORY_PER_EXCEL_CELL = 200
@@ -189,11 +191,14 @@ def _workbook_memory(path: Path) -> int:
 
 
 def _excel_records(book: Any, title: str) -> list[Record]:
-    texts, numbers = (
-        book.load_sheet(title, header_row=None, skip_rows=0, dtypes=kind).to_pandas()
-        for kind in ("string", "float")
-    )
-    rows = zip(texts.to_numpy(object, na_value=""), numbers.to_numpy(float).tolist(), strict=True)
+    load = partial(book.load_sheet, title, header_row=None, skip_rows=0)
+    cells, faults = load(dtypes="string").to_arrow_with_errors()
+    texts = cells.to_pandas().to_numpy(object, copy=True, na_value="")
+    for fault in faults.errors if faults else ():
+        # The library empties a failed formula's cell. Spelt out, it is judged as in a CSV file.
+        if kind := re.search(r"Error\((\w+)\)", fault.detail):
+            texts[fault.position] = _EXCEL_ERRORS.get(kind[1], f"#{kind[1].upper()}!")
+    rows = zip(texts, load(dtypes="float").to_pandas().to_numpy(float).tolist(), strict=True)
     joined = (UNIT.join(map(_excel_cell, *row)) for row in rows)
     return [Record(number, text) for number, text in enumerate(joined, 1) if text.strip()]
 
@@ -259,8 +264,10 @@ def _read_statistical(path: Path, kind: str) -> Sheet:
 
 def _read_r(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet:
     rdata = _library("rdata", "stats", path)
+    dates = {"Date": partial(_r_dates, 86_400), "POSIXct": partial(_r_dates, 1)}
     value = rdata.conversion.convert(
-        rdata.parser.parse_data(read_bytes(path), extension=path.suffix.lower())
+        rdata.parser.parse_data(read_bytes(path), extension=path.suffix.lower()),
+        {**rdata.conversion.DEFAULT_CLASS_MAP, **dates},
     )
     if isinstance(value, dict):
         names = [str(name) for name in value]
@@ -273,6 +280,12 @@ def _read_r(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet
     if hasattr(value, "to_pandas"):  # A matrix with names, whose axes rdata calls dim_0 and dim_1.
         value = value.to_pandas().rename_axis(index=None, columns=None)
     return _from_frame(path, pd.DataFrame(value))
+
+
+def _r_dates(seconds_per_unit: int, values: Any, _attributes: Any) -> np.ndarray:
+    """R's dates and times, which count from 1970 in UTC."""
+    seconds = seconds_per_unit * np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
+    return np.where(np.isfinite(seconds), seconds, np.nan).astype("datetime64[s]")
 
 
 def _read_omics(path: Path, kind: str, part: str | None, usual: str | None) -> Sheet:
