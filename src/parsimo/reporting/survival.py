@@ -16,7 +16,7 @@ _CAPTIONS = {
     RATIOS_TITLE: (
         "A ratio of 2 doubles the time to the event. A curve is read at its 10th and 90th "
         "percentiles, against its median. Any limits are approximate 95% ones, and do not allow "
-        "for the selection of genes."
+        "for the selection of features."
     ),
     TERMS_TITLE: (
         "The Kullback-Leibler ratio is the share of the clinical effect that the other terms "
@@ -123,7 +123,7 @@ class SurvivalStory(Story):
             return []
         caption = (
             "The best model under each penalty, its cross-validated loss, and its gain over the "
-            "model without genes in standard errors (z)."
+            "model without features in standard errors (z)."
         )
         named = found.assign(penalty=found["penalty"].map(PENALTY_NAMES))
         return [

@@ -91,7 +91,7 @@ def unproven_genes(n_selected: int, z: float, has_clinical: bool) -> list[str]:
         return []
     rival = "the clinical terms" if has_clinical else "a model without them"
     return [
-        f"The selected genes were not shown to add anything to {rival}: their gain in "
+        f"The selected features were not shown to add anything to {rival}: their gain in "
         f"cross-validation is under {CONVINCING_Z:g} standard errors. They are "
         "exploratory, not findings."
     ]

@@ -20,7 +20,7 @@ LOSS_NAMES = {
     "stute": "Kaplan-Meier weighted least squares (Stute)",
 }
 PENALTY_NAMES = {
-    CLINICAL_ONLY: "no genes",
+    CLINICAL_ONLY: "no features",
     "elastic_net": "elastic net",
     "lasso": "lasso",
     "adaptive": "adaptive lasso",
@@ -63,14 +63,14 @@ def facts(model: "PartlyLinearAFT") -> dict[str, str]:
         verdict = (
             "lower the held-out loss" if model.genes_supported_ else "not shown to add anything"
         )
-        lines["Genes"] = f"{verdict} (z = {model.gene_z_:.2f}, taken after tuning)"
+        lines["Features"] = f"{verdict} (z = {model.gene_z_:.2f}, taken after tuning)"
     if model.loss == "stute":
         lines["Weights"] = (
             f"mass {model.weight_mass_:.2f}, effective size {model.effective_size_:.1f}"
         )
     lines["Time ratios"] = "above 1 means a longer time to the event; shrunk by the penalties"
     if np.isfinite(model.effects_.covariance).any():
-        lines["Intervals"] = "approximate 95%; they do not allow for the selection of genes"
+        lines["Intervals"] = "approximate 95%; they do not allow for the selection"
     return lines
 
 

@@ -26,6 +26,9 @@ from parsimo.models.aft.search import CLINICAL_ONLY, Candidate, Search, gain_z
 from parsimo.models.aft.settings import read_roles, read_settings
 from parsimo.models.base import in_order_of
 from parsimo.tuning.folds import Strata, group_codes
+from parsimo.tuning.isolation import inside_task
+
+_LONG_LIST = 30
 
 
 class PartlyLinearAFT(SurvivalPredictor):
@@ -265,9 +268,15 @@ class PartlyLinearAFT(SurvivalPredictor):
                 "error law. Prefer survival chances within the follow-up."
             )
         serious = cautions.eventless_levels(cohort, clinical)
-        serious += cautions.unproven_genes(
-            len(self.gene_means_), self.gene_z_, len(self.terms_) > 0
-        )
+        n_selected = len(self.gene_means_)
+        unproven = cautions.unproven_genes(n_selected, self.gene_z_, len(self.terms_) > 0)
+        # Raised from a resample, this would read as a verdict on the user's own model.
+        (self.notes_ if inside_task() else serious).extend(unproven)
+        if self.penalty == "auto" and self.max_features is None and n_selected > _LONG_LIST:
+            self.notes_.append(
+                "Many small effects predicted best. For a shorter list, set max_features "
+                "(--max-features) or the adaptive penalty (--penalty adaptive)."
+            )
         if self.loss == "stute":
             mass, size = self.weight_mass_, self.effective_size_
             serious += cautions.unreliable_weights(mass, size, self.n_events_)
