@@ -60,7 +60,8 @@ def evaluate_once(seed: np.random.SeedSequence, design: Design) -> list[float]:
     if design.shift:
         truth = pm.IntegrativeLDA().fit(X, y, groups).score(*design.draw(rng, 2000)[:2])
     lower, upper = result.interval
-    return [truth, result.score, not lower <= truth <= upper, upper - lower, result.beats_baseline]
+    missed, flattered = not lower <= truth <= upper, lower > truth
+    return [truth, result.score, missed, upper - lower, result.beats_baseline, flattered]
 
 
 def select_once(seed: np.random.SeedSequence, design: Design) -> list[float]:
@@ -84,12 +85,13 @@ def main() -> None:
     for design in DESIGNS:
         chosen = seeds[: round(design.share_of_runs * options.runs)]
         runs = np.array(parallel_map(evaluate_once, chosen, design, n_jobs=options.jobs))
-        truth, score, missed, width, claimed = runs.mean(axis=0)
+        truth, score, missed, width, claimed, flattered = runs.mean(axis=0)
         error = runs[:, 1].std(ddof=1) / np.sqrt(len(runs))
         accuracies = [f"{truth:.3f}", f"{score:.3f} ({error:.3f})"]
         rows.append(
             [design.name, len(runs), *accuracies, f"{missed:.1%}", f"{width:.2f}", f"{claimed:.1%}"]
         )
+        rows[-1].append(f"{flattered:.1%}")
         print(*rows[-1], sep="; ", file=sys.stderr)
     header = [
         "Design",
@@ -99,6 +101,7 @@ def main() -> None:
         "Interval misses",
         "Width",
         "Called better",
+        "Wholly above the truth",
     ]
     print(markdown_table(header, rows), end="\n\n", flush=True)
 
