@@ -91,6 +91,7 @@ def subgroups(
     if arms:
         cohort = _keep_arms(cohort, treatment, arms)
 
+    cohort.notes.append(f"The outcome is column {outcome!r}, and the arms are in {treatment!r}.")
     received = cohort.labels(treatment)
     is_labelled = event is None and event_value is not None
     y = trial(

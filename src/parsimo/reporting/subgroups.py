@@ -25,7 +25,7 @@ class SubgroupStory(Story):
         model = self.model
         sentences = [description.verdict(model)]
         if len(model.selected_):
-            sentences.append(f"{description.one_line(model.rule_).removesuffix('.')}.")
+            sentences += description.as_sentences(model.rule_)
         arms = ", ".join(f"'{as_text(arm)}'" for arm in model.arms_.tolist())
         sentences.append(
             f"The arms {arms} are compared by {description.measure(model)}, where "
@@ -36,7 +36,7 @@ class SubgroupStory(Story):
                 result.standing(result.reference)
             ]
             sentences.append(
-                f"On people it had not seen, the rule does {standing} "
+                f"On people it had not seen, the rule is {standing} "
                 f"{result.reference}: {result.describe_difference(result.reference)}."
             )
         return sentences + self.steadiness()

@@ -110,16 +110,17 @@ def facts(model: "TreatmentRule") -> dict[str, str]:
     lines["Propensities"] = f"{source}; effective sample size {overlap.effective_size:,.0f}"
     lines["Method"] = f"{model.method.replace('_', ' ')}, alpha = {model.alpha_:.3g}"
     lines["Finding"] = verdict(model)
-    lines["Rule"] = one_line(model.rule_)
+    lines["Rule"] = " ".join(as_sentences(model.rule_))
     if model.exploratory_rule_ != model.rule_ and len(model.exploratory_decision_.inputs):
-        lines["Exploratory rule"] = one_line(model.exploratory_rule_)
+        lines["Exploratory rule"] = " ".join(as_sentences(model.exploratory_rule_))
     return lines
 
 
-def one_line(text: str) -> str:
-    """Run a rule's lines together, with brackets to show where each condition ends."""
-    text = re.sub(r"(?m)^(    [+-] )(\S+ if .*)$", r"\1(\2)", text).replace("\n    ", " ")
-    return text.replace(".\nscore", ", where the score", 1).replace("\n", "; ")
+def as_sentences(rule: str) -> list[str]:
+    """Make a sentence of each score, with brackets to show where each condition ends."""
+    text = re.sub(r"(?m)^(    [+-] )(\S+ if .*)$", r"\1(\2)", rule).replace("\n    ", " ")
+    first, *scores = text.split("\n")
+    return [first, *(f"The {score}." for score in scores)]
 
 
 def labelled_effects(model: "TreatmentRule") -> pd.DataFrame:

@@ -58,7 +58,7 @@ class Regression:
             for support in supports:
                 _cap_inputs(support, ranking, self.design.inputs[used], max_features)
 
-        columns, linear = self.X[:, used], self.linear[used]
+        columns, linear = self.X[:, used].astype(float), self.linear[used]
         gram = columns.T @ columns
         shrinkage = (linear - gram @ lasso) * ~is_free[:, None]
         systems = gram * (supports[:, :, None] & supports[:, None, :]) + _JITTER * np.eye(len(used))
@@ -94,7 +94,7 @@ def _moments(
     """Return a root of the terms' covariance, their means, and their covariance with targets."""
     n_terms = design.n_terms
     tall = n_terms <= min(_MOST_COMPRESSED, len(design))
-    X = np.zeros((n_terms if tall else len(design), n_terms))
+    X = np.zeros((n_terms, n_terms)) if tall else np.empty((len(design), n_terms), np.float32)
     shift, linear = np.zeros(n_terms), np.zeros((n_terms, deviations.shape[1]))
     roots = np.sqrt(shares)[:, None]
     for rows in design.chunks():
