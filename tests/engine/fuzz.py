@@ -60,7 +60,7 @@ def fault(seed):
         warnings.simplefilter("ignore", ParsimoWarning)
         path = pm.fit_path(X, y, **options)
     objective = objective_of(X, y, **options)
-    for k in np.flatnonzero(path.alphas > 1e-10)[::-3]:
+    for k in np.flatnonzero(path.alphas > 1e-8)[::-3]:  # Below that, rounding swamps the check.
         if not (violation := objective.violation(point_of(path, k), path.alphas[k])) < 1e-4:
             return f"alpha {k} violates stationarity by {violation:.1e}"
     # Only these can lack a minimum: nothing then holds back a coefficient or the precision.

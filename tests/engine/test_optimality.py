@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import parsimo as pm
-from tests.engine import inputs
+from tests.engine import fuzz, inputs
 from tests.engine.checks import assert_stationary, fit_and_check
 from tests.engine.inputs import HARD_DESIGNS, sample, uneven_groups
 from tests.engine.oracle import LOSSES, objective_of, point_of
@@ -185,3 +185,8 @@ def test_alpha_zero_is_least_squares():
     path = pm.fit_path(X, y, alphas=[0.1, 0.0])
     expected = np.linalg.lstsq(np.c_[X, np.ones(len(X))], y)[0]
     np.testing.assert_allclose(np.r_[path.coef(1), path.intercepts[1]], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_problems(seed):
+    assert fuzz.fault(seed) is None
