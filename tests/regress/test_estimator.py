@@ -202,7 +202,7 @@ def test_categories_gaps_and_new_tables_survive_saving(cohort, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"penalty": "lasso"}, "penalty must be one of 'mcp', 'scad'"),
+        ({"penalty": "lasso"}, "penalty must be 'mcp' or 'scad', not 'lasso'"),
         ({"penalty": "scad", "gamma": 2}, "gamma for SCAD must be a finite number above 2"),
         ({"alpha": np.nan}, "alpha must be"),
         ({"ridge": -1}, "ridge must be"),

@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from parsimo.checks import (
+    check_number,
+)
 from parsimo.engine.exact.certificate import Solution
 from parsimo.engine.exact.constraints import finite_array, read_constraints
 from parsimo.engine.exact.design import Design
 from parsimo.engine.exact.extent import require_minimum
-from parsimo.engine.exact.options import Options, check_number, draw_seed, penalty_shape
+from parsimo.engine.exact.options import Options, draw_seed, penalty_shape
 from parsimo.engine.exact.penalty import Concave
 from parsimo.engine.exact.program import Program
 from parsimo.engine.exact.solve import check_milp_size, solve_least_squares, solve_program

@@ -2,19 +2,23 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from parsimo.checks import (
+    check_choice,
+    check_count,
+    check_number,
+    random_generator,
+)
 from parsimo.engine.concave import DEFAULT_GAMMA, LINEAR_END
 from parsimo.engine.exact.certificate import Stopwatch
 from parsimo.engine.exact.lla import STARTS, starting_weights
 from parsimo.engine.exact.penalty import Concave
 from parsimo.engine.exact.proof import ProofSettings
-from parsimo.errors import InputError
 
 QUICK_ROUNDS = 100  # Of the local search, where it runs many times over.
 SOLVERS = ("auto", "milp", "heuristic", "lla")
@@ -66,36 +70,4 @@ def penalty_shape(name: Any, gamma: Any) -> Concave:
 
 def draw_seed(random_state: Any) -> int:
     """Turn any of scikit-learn's kinds of ``random_state`` into a whole number."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    try:
-        return int(np.random.default_rng(random_state).integers(2**31))
-    except (TypeError, ValueError) as error:
-        message = f"random_state must be a whole number of at least 0, not {random_state!r}."
-        raise InputError(message) from error
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    """Refuse a setting that is not among some words."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_count(name: str, value: Any) -> None:
-    """Refuse a setting that is not a positive whole number."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-
-
-def check_number(
-    name: str,
-    value: Any,
-    least: float = -math.inf,
-    above: float = -math.inf,
-    below: float = math.inf,
-) -> None:
-    """Refuse a setting that is not a finite number within limits."""
-    if not (isinstance(value, Real) and float(value) >= least and above < float(value) < below):
-        limits = {"of at least": least, "above": above, "below": below}
-        wanted = " and".join(f" {word} {x:g}" for word, x in limits.items() if math.isfinite(x))
-        raise InputError(f"{name} must be a finite number{wanted}, not {value!r}.")
+    return int(random_generator(random_state).integers(2**31))

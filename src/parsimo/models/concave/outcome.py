@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from parsimo.checks import (
+    check_same_rows,
+)
 from parsimo.data.names import count, quote
 from parsimo.errors import InputError
 
@@ -20,8 +23,7 @@ def read_outcome(y: Any, n_samples: int) -> np.ndarray:
             f"y must hold one real number for each row, but has shape {values.shape} and type "
             f"{values.dtype}."
         )
-    if len(values) != n_samples:
-        raise InputError(f"X has {count(n_samples, 'row')}, but y has {len(values):,}.")
+    check_same_rows(n_samples, len(values))
     cells = column_or_1d(values, warn=True) if values.ndim == 2 else values
     numbers = np.array(pd.to_numeric(cells, errors="coerce"), dtype=float)
     if (bad := ~np.isfinite(numbers)).any():

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsimo.data.table import Table
-from parsimo.engine.exact.constraints import finite_array, read_constraints
-from parsimo.engine.exact.options import (
-    Options,
+from parsimo.checks import (
     check_choice,
     check_count,
     check_number,
-    draw_seed,
-    penalty_shape,
 )
+from parsimo.data.table import Table
+from parsimo.engine.exact.constraints import finite_array, read_constraints
+from parsimo.engine.exact.options import Options, draw_seed, penalty_shape
 from parsimo.engine.exact.program import Polyhedron
 from parsimo.engine.exact.solve import check_milp_size
 from parsimo.errors import InputError
@@ -34,8 +32,7 @@ def specify(model: Any, table: Table) -> Specification:
         draw_seed(model.random_state),
         model.search_rounds,
     )
-    if model.alpha is not None:
-        check_number("alpha", model.alpha, least=0)
+    check_number("alpha", model.alpha, least=0, optional=True)
     check_number("ridge", model.ridge, least=0)
     check_choice("criterion", model.criterion, ("cv", "ebic", "bic", "aic"))
     covariates = np.unique(table.positions(model.covariates, "covariates"))
@@ -60,13 +57,12 @@ def specify(model: Any, table: Table) -> Specification:
 
 
 def _check_cap(max_features: Any, n_covariates: int) -> None:
-    if max_features is not None:
-        check_count("max_features", max_features)
-        if max_features < n_covariates:
-            raise InputError(
-                f"max_features={max_features} leaves no room for the {n_covariates} covariates, "
-                "which count toward it. Raise it."
-            )
+    check_count("max_features", max_features, optional=True)
+    if max_features is not None and max_features < n_covariates:
+        raise InputError(
+            f"max_features={max_features} leaves no room for the {n_covariates} covariates, "
+            "which count toward it. Raise it."
+        )
 
 
 def _quantile(model: Any) -> float | None:

@@ -12,6 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from parsimo.checks import (
+    random_generator,
+)
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.genotypes import Genotypes
 from parsimo.data.names import column_names
@@ -187,7 +190,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
         self.layout_ = Layout.learn(table, self.diagnosis, self.covariates, self.traits)
         self.classes_ = self.layout_.classes
         self.trait_names_ = self.layout_.labels_of(self.layout_.traits)
-        rng = np.random.default_rng(self.random_state)
+        rng = random_generator(self.random_state)
         people = self._add_ancestry(columns, places, self.layout_.read(table), rng)
         self.notes_ += self.layout_.notes(people)
         study = self._study(columns, places, people)

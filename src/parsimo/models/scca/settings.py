@@ -6,6 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from parsimo.checks import (
+    check_choice,
+    check_count,
+    check_number,
+)
 from parsimo.errors import InputError
 from parsimo.models.scca.permutation import LEVEL
 from parsimo.models.scca.phenotypes import Phenotypes, n_free
@@ -15,22 +20,14 @@ DIAGNOSIS_WEIGHTS = {"within": 0.25, "ova": 1.0}
 
 def check_settings(settings: dict[str, Any]) -> None:
     """Refuse a value that makes no sense, whatever the data."""
-    if not isinstance(settings["pooling"], str) or settings["pooling"] not in DIAGNOSIS_WEIGHTS:
-        raise InputError(f"pooling must be 'within' or 'ova', not {settings['pooling']!r}.")
-    counts = {"n_components": 1, "n_ancestry": 0, "n_permutations": 0, "max_features": 1}
-    for name, least in counts.items():
-        value = settings[name]
-        if not (isinstance(value, int | np.integer) and value >= least) and (name, value) != (
-            "max_features",
-            None,
-        ):
-            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    for name in ("group_ratio", "pair_ratio", "diagnosis_weight", "tol"):
-        value = settings[name]
-        if not _is_strength(value) and (name, value) != ("diagnosis_weight", None):
-            raise InputError(f"{name} must be a number, 0 or more, not {value!r}.")
-    if not 1e-10 <= settings["tol"] < 1e-2:
-        raise InputError(f"tol must be at least 1e-10 and below 0.01, not {settings['tol']!r}.")
+    check_choice("pooling", settings["pooling"], DIAGNOSIS_WEIGHTS)
+    for name, least in {"n_components": 1, "n_ancestry": 0, "n_permutations": 0}.items():
+        check_count(name, settings[name], least)
+    check_count("max_features", settings["max_features"], optional=True)
+    for name in ("group_ratio", "pair_ratio"):
+        check_number(name, settings[name], least=0)
+    check_number("diagnosis_weight", settings["diagnosis_weight"], least=0, optional=True)
+    check_number("tol", settings["tol"], least=1e-10, below=1e-2)
     if settings["group_ratio"] + settings["pair_ratio"] > 1 + 1e-12:
         raise InputError("group_ratio and pair_ratio are shares: together they may not exceed 1.")
 
