@@ -141,7 +141,7 @@ class Encoder:
         numeric = np.delete(np.arange(len(self.kinds)), list(self.levels))
         if table.shape[1] != len(self.kinds):
             raise InputError(f"Expected {len(self.kinds)} columns, not {table.shape[1]}.")
-        numbers = _fill(table.columns(numeric).numbers(), self.means[numeric])
+        numbers = fill_gaps(table.columns(numeric).numbers(), self.means[numeric])
         if not self.levels:
             return numbers
         sources = self.sources
@@ -186,12 +186,7 @@ class Encoder:
 
     def notes(self) -> list[str]:
         """Plain sentences on the constant columns and the gaps of the training rows."""
-        notes = []
-        constant = self.labels[self.kinds == "constant"]
-        if len(constant):
-            notes.append(
-                f"Set aside {count(len(constant), 'constant column')}: {examples(constant)}."
-            )
+        notes = constant_notes(self.labels[self.kinds == "constant"])
         gappy = (self.n_missing > 0) & (self.kinds != "constant")
         if gappy.any():
             notes.append(
@@ -200,6 +195,13 @@ class Encoder:
                 "the training mean (for a category, the shares of its levels). No row was dropped."
             )
         return notes
+
+
+def constant_notes(labels: np.ndarray) -> list[str]:
+    """The note, if any is due, that the columns with these labels were constant."""
+    if not len(labels):
+        return []
+    return [f"Set aside {count(len(labels), 'constant column')}: {examples(labels)}."]
 
 
 def _level_key(level: Any) -> str:
@@ -227,7 +229,8 @@ def _describe_numbers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     return np.where(varies, np.where(is_binary, "binary", "numeric"), "constant"), means, n_missing
 
 
-def _fill(matrix: np.ndarray, means: np.ndarray) -> np.ndarray:
+def fill_gaps(matrix: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The matrix with each column's mean in its gaps. One without gaps is not copied."""
     if matrix.dtype.kind != "f" or not matrix.size or not np.isnan(matrix.min()):
         return matrix
     return np.where(np.isnan(matrix), means.astype(matrix.dtype), matrix)

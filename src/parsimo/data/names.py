@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import Any
 
@@ -19,9 +19,9 @@ def quote(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:56]}...'"
 
 
-def examples(values: Collection[Any], limit: int = 5) -> str:
+def examples(values: Collection[Any], limit: int = 5, show: Callable[[Any], str] = quote) -> str:
     """List the first few of ``values`` and count the rest."""
-    shown = ", ".join(quote(value) for value in islice(values, limit))
+    shown = ", ".join(map(show, islice(values, limit)))
     return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
 
 

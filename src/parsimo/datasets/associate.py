@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from parsimo.data.genotypes import MISSING, Genotypes
+from parsimo.datasets.draws import autoregressive
 from parsimo.engine.arrays import Floats, Ints
 from parsimo.errors import InputError
 
@@ -92,9 +92,7 @@ def make_association(
     blocks = rng.choice(n_features // _BLOCK, 2 * n_groups + 1, replace=False)
     calls = _genotypes(rng, n_features, population, stratification, labels, blocks[-n_groups:])
     sets = _TRAIT_SET * rng.choice(n_traits // _TRAIT_SET, n_groups + 1, replace=False)
-    innovations = rng.standard_normal((n_samples, n_traits))
-    innovations[:, 1:] *= np.sqrt(1 - _TRAIT_CORRELATION**2)
-    traits = lfilter([1], [1, -_TRAIT_CORRELATION], innovations)
+    traits = autoregressive(rng, n_samples, n_traits, _TRAIT_CORRELATION)
 
     u, v = np.zeros((n_features, n_groups)), np.zeros((n_traits, n_groups))
     for c, strength in enumerate(np.broadcast_to(strengths, n_groups)):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parsimo.datasets.draws import autoregressive
 from parsimo.errors import InputError
 
 
@@ -56,10 +57,7 @@ def make_regression(
     if not -1 < correlation < 1:
         raise InputError(f"correlation must lie between -1 and 1, not {correlation!r}.")
     rng = np.random.default_rng(random_state)
-    X = rng.standard_normal((n_samples, n_features))
-    X[:, 1:] *= np.sqrt(1 - correlation**2)
-    for j in range(1, n_features):
-        X[:, j] += correlation * X[:, j - 1]
+    X = autoregressive(rng, n_samples, n_features, correlation)
     X /= np.sqrt(np.einsum("ij,ij->j", X, X) / n_samples)
     coef, places = np.zeros(n_features), rng.choice(n_features, n_signals, replace=False)
     coef[places] = rng.uniform(*sizes, n_signals) * rng.choice([-1.0, 1.0], n_signals)

@@ -9,7 +9,7 @@ from parsimo import plot
 from parsimo.assess.associate import correlation_metric
 from parsimo.assess.result import Evaluation
 from parsimo.data.ids import as_text
-from parsimo.data.names import count
+from parsimo.data.names import count, examples
 from parsimo.models.scca.permutation import LEVEL
 from parsimo.models.scca.tables import confirmed, pair_title, trait_table
 from parsimo.plot import style
@@ -17,6 +17,7 @@ from parsimo.plot.associate import genome_height
 from parsimo.reporting.story import Exhibit, Figure, Story, Table, Tile
 
 _NAMED = 5
+_listing = partial(examples, limit=_NAMED, show=as_text)
 _PLOTTED_TRAITS = 30
 _PLOTTED_PAIRS = 12
 
@@ -63,7 +64,9 @@ class AssociateStory(Story):
         for diagnoses, scope, on_x, on_y in self._sets():
             lead = f"Shared by {diagnoses}" if scope == "shared" else f"Specific to {diagnoses}"
             sides = (("feature", on_x), ("trait", on_y))
-            parts = [f"{count(len(v), noun)} ({_listing(v, 3)})" for noun, v in sides if len(v)]
+            parts = [
+                f"{count(len(v), noun)} ({_listing(v, limit=3)})" for noun, v in sides if len(v)
+            ]
             sentences.append(f"{lead}: {' and '.join(parts)}.")
         total = super().findings()[0]
         if n_unconfirmed := int(np.sum(features["scope"] == "unconfirmed")):
@@ -236,11 +239,6 @@ class AssociateStory(Story):
             )
             for scope, names in sorted(kinds.itertuples(index=False))
         ]
-
-
-def _listing(names: pd.Series | np.ndarray, limit: int = _NAMED) -> str:
-    shown = ", ".join(map(as_text, list(names)[:limit]))
-    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 
 
 STORY = AssociateStory

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from parsimo.data.encoding import constant_notes
 from parsimo.data.names import count, examples
 from parsimo.engine.scca.solver import LARGEST_SUPPORT, is_full
 from parsimo.models.scca.fitting import Fit
@@ -10,9 +11,7 @@ from parsimo.models.scca.tables import pair_names
 
 def set_aside(fit: Fit, features: np.ndarray, traits: np.ndarray) -> list[str]:
     """Name the constant columns, and count the gaps in X."""
-    notes = []
-    if len(constant := features[fit.screening.constant]):
-        notes.append(f"Set aside {count(len(constant), 'constant column')}: {examples(constant)}.")
+    notes = constant_notes(features[fit.screening.constant])
     if len(idle := traits[~fit.pairs.y.scales.any(axis=0)]):
         notes.append(
             f"Set aside {count(len(idle), 'trait')} with no variation beyond the diagnosis and "
