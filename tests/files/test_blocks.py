@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -85,3 +87,17 @@ def test_groups_can_be_given_in_three_ways():
         assert resolve_groups(names, 4, groups).tolist() == [0, 1, 2, 1]
     with pytest.raises(InputError, match="each of the 4 columns"):
         resolve_blocks(names, 4, ["a", "b"])
+
+
+def test_a_clinical_table_of_mixed_types_costs_no_further_copy_of_the_matrix():
+    ids = pd.Index([f"p{k}" for k in range(2000)])
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2000)), ids)
+    clinical = pd.DataFrame({"sex": "F", "age": np.arange(2000.0), "visits": 3}, ids)
+    clinical = clinical.astype({"sex": "category"})[:0:-1]
+    tracemalloc.start()
+    joined = join_blocks({"clinical": clinical, "rna": genes})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * genes.to_numpy().nbytes
+    parts = [clinical.add_prefix("clinical__"), genes.add_prefix("rna__")]
+    pd.testing.assert_frame_equal(joined, pd.concat(parts, axis=1), check_column_type=False)

@@ -17,6 +17,7 @@ from parsimo.errors import InputError, ParsimoWarning
 DEFAULT_BLOCK = "features"
 # pandas 3 never copies in a join, and deprecates the argument.
 _NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}
+_MOST_INSERTED_COLUMNS = 99  # Beyond this, pandas warns of a fragmented frame.
 
 
 def join_blocks(blocks: Any, id_form: IdForm = None) -> pd.DataFrame:
@@ -65,8 +66,27 @@ def side_by_side(frames: list[pd.DataFrame], ids: pd.Index, copy: bool = False) 
     dtypes = {dtype for frame in frames for dtype in frame.dtypes.unique()}
     if dtypes in ({np.dtype("float64")}, {np.dtype("float32")}):
         return _one_matrix(frames, ids, dtypes.pop())
+    is_float = [(frame.dtypes == np.float64).to_numpy() for frame in frames]
+    n_others = sum(int((~mask).sum()) for mask in is_float)
+    if sum(mask.any() for mask in is_float) > 1 and n_others <= _MOST_INSERTED_COLUMNS:
+        return _around_one_matrix(frames, ids, is_float)
     parts = [frame if frame.index.equals(ids) else frame.reindex(ids) for frame in frames]
     return pd.concat(parts, axis=1, **({} if copy else _NO_COPY))
+
+
+def _around_one_matrix(
+    frames: list[pd.DataFrame], ids: pd.Index, is_float: list[np.ndarray]
+) -> pd.DataFrame:
+    """Join the floats, and then put the few other columns in their places."""
+    pairs = list(zip(frames, is_float, strict=True))
+    floats = [frame if mask.all() else frame.loc[:, mask] for frame, mask in pairs]
+    joined, start = _one_matrix(floats, ids, np.dtype("float64")), 0
+    for frame, mask in pairs:
+        for j in np.flatnonzero(~mask).tolist():
+            column = frame.iloc[:, j].reindex(ids)
+            joined.insert(start + j, frame.columns[j], column, allow_duplicates=True)
+        start += len(mask)
+    return joined
 
 
 def _one_matrix(frames: list[pd.DataFrame], ids: pd.Index, dtype: np.dtype) -> pd.DataFrame:
