@@ -254,6 +254,19 @@ def test_it_works_in_pipelines_searches_and_cross_validation(X, y):
     search.fit(X, y)
     assert search.best_params_ == {"multitaskscca__alpha": 0.4}
     assert search.transform(X).shape == (600, 3)
+    with pytest.raises(pm.InputError, match=r"predict\(X, y=traits\).*best_estimator_"):
+        search.predict(X)
+    scaler, model = search.best_estimator_
+    np.testing.assert_array_equal(
+        search.best_estimator_.predict(X, y=y), model.predict(scaler.transform(X), y)
+    )
+
+
+def test_a_fold_with_none_of_the_fitted_diagnoses_is_not_scored_nan(X, y):
+    is_last = (y["diagnosis"] == y["diagnosis"].iloc[-1]).to_numpy()
+    model = quick().fit(X[~is_last], y[~is_last])
+    with pytest.raises(pm.InputError, match="shuffle the folds"):
+        model.score(X[is_last], y[is_last])
 
 
 @pytest.mark.filterwarnings("ignore::parsimo.ParsimoWarning")

@@ -44,7 +44,7 @@ def test_components_are_matched_before_they_are_counted():
 def test_the_report_says_which_group_has_no_association(tmp_path, model, result):
     page = pm.report(model, result, tmp_path / "report.html").read_text()
     assert "Diagnosis C: no association found" in page
-    assert page.index("Diagnosis A: held-out correlation") < page.index("Shared by A, B")
+    assert page.index("Diagnosis A: held-out correlation") < page.index("Selected in each of A, B")
     for title in ("Weights along the genome", "Trait weights", "Held-out scores: Diagnosis B"):
         assert title in page
 

@@ -78,6 +78,12 @@ def test_a_failed_formula_is_refused_as_in_a_csv_file(error, tmp_path):
     np.testing.assert_array_equal(ratio, [1.5, np.nan, 2.5, np.nan, 4.5, 0.5])
 
 
+def test_genotypes_are_pointed_to_their_own_reader(tmp_path):
+    (tmp_path / "study.bed").write_bytes(bytes([0x6C, 0x1B, 0x01, 0xFF, 0x00]))
+    with pytest.raises(InputError, match="read_plink"):
+        read_table(tmp_path / "study.bed")
+
+
 def test_dates_from_r_stay_dates():
     table = read_table(Path(__file__).parent / "r" / "dates.rds")
     assert list(map(str, table["seen"])) == ["2020-03-01 00:00:00", "NaT", "1960-01-02 00:00:00"]

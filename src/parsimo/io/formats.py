@@ -32,6 +32,7 @@ from parsimo.storage.memory import require_memory
 #: The part of a GEO series matrix, an h5ad or an h5mu file that describes the samples.
 SAMPLES = "samples"
 
+_PLINK_SIGNATURE = b"l\x1b\x01"
 _BY_SIGNATURE = {b"PK\x03\x04": "Excel", b"\xd0\xcf\x11\xe0": "Excel", b"PAR1": "Parquet"}
 _BY_SUFFIX = {
     ".xlsx": "Excel",
@@ -60,6 +61,11 @@ def open_sheet(path: Path, part: str | None, reading: Reading, usual_part: str |
     kind = "text"
     try:
         kind = _format(path)
+        if kind == "PLINK":
+            raise InputError(
+                f"{path} holds PLINK genotypes. Give it as --block NAME=FILE, or open it with "
+                "parsimo.read_plink."
+            )
         if kind == "text":
             return _read_text(path, part, usual_part, reading)
         if kind == "Excel":
@@ -99,7 +105,10 @@ def _format(path: Path) -> str:
     if not path.is_file():
         return "text"
     with path.open("rb") as file:
-        return _BY_SIGNATURE.get(file.read(4)) or _BY_SUFFIX.get(path.suffix.lower(), "text")
+        start = file.read(4)
+    if start.startswith(_PLINK_SIGNATURE):
+        return "PLINK"
+    return _BY_SIGNATURE.get(start) or _BY_SUFFIX.get(path.suffix.lower(), "text")
 
 
 def _library(module: str, extra: str, path: Path) -> Any:

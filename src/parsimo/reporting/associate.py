@@ -62,7 +62,7 @@ class AssociateStory(Story):
             return [super().findings()[0] + named]
         sentences = []
         for diagnoses, scope, on_x, on_y in self._sets():
-            lead = f"Shared by {diagnoses}" if scope == "shared" else f"Specific to {diagnoses}"
+            lead = f"Selected {'in each of' if scope == 'shared' else 'only in'} {diagnoses}"
             sides = (("feature", on_x), ("trait", on_y))
             parts = [
                 f"{count(len(v), noun)} ({_listing(v, limit=3)})" for noun, v in sides if len(v)
@@ -71,7 +71,9 @@ class AssociateStory(Story):
         total = super().findings()[0]
         if n_unconfirmed := int(np.sum(features["scope"] == "unconfirmed")):
             total = f"{total[:-1]}, {n_unconfirmed:,} of them only where no association was found."
-        return [total, *sentences[:_NAMED]]
+        caveat = ["Being selected in one diagnosis only does not show that an effect differs."]
+        is_specific = bool((features["scope"] == "specific").any()) and len(self.model.classes_) > 1
+        return [total, *sentences[:_NAMED], *caveat * is_specific]
 
     def steadiness(self) -> list[str]:
         """Leave out the features that only a pair with no association uses."""
@@ -148,11 +150,12 @@ class AssociateStory(Story):
             tasks = "within each of" if model.pooling == "within" else "one versus all, for"
             method = f"multi-task {method}, {tasks} {len(model.classes_)} diagnoses"
         tuned = "cross-validation" if model.tuning_ is not None else "a fixed rule"
+        adjusted = f"adjustment for {self.summary.facts['Adjusted for']}"
+        adjusted = "no covariates" if adjusted == "adjustment for nothing" else adjusted
         text = (
             f"{count(model.n_features_in_, 'feature')} and "
             f"{count(len(model.trait_names_), 'trait')} were related by {method} (Du et al., "
-            f"2020), with row, entry and pair penalties set by {tuned} and adjustment for "
-            f"{self.summary.facts['Adjusted for']}."
+            f"2020), with row, entry and pair penalties set by {tuned} and {adjusted}."
         )
         if model.test_ is None:
             return text

@@ -258,12 +258,25 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
     def score(self, X: Any, y: Any) -> float:
         """Return the first component's correlation, averaged over the diagnoses."""
         with tolerate_unseen_levels():
-            return float(self.correlations(X, y).iloc[: len(self.classes_)].mean())
+            first = self.correlations(X, y).iloc[: len(self.classes_)]
+        if first.isna().all():
+            raise InputError(
+                "A correlation needs three people with a diagnosis that the model was fitted to. "
+                "In cross-validation, shuffle the folds, as with cv=KFold(5, shuffle=True), or "
+                "use parsimo.evaluate."
+            )
+        return float(first.mean())
 
     @available_if(_has_diagnosis)
     def predict_proba(self, X: Any, y: Any = None) -> Floats:
         """Return the chance of each of ``classes_``, given the traits and covariates in ``y``."""
-        scores, people = self._scores(X, as_required(y))
+        if y is None:
+            raise InputError(
+                "The diagnosis is predicted from the traits and covariates as well as X: call "
+                "predict(X, y=traits), on a Pipeline too, or on a search's best_estimator_. "
+                "transform(X) gives scores from X alone."
+            )
+        scores, people = self._scores(X, y)
         if self.diagnoser_ is None:
             return np.ones((len(people.traits), 1))
         return self.diagnoser_.probabilities(people.traits, scores)
