@@ -13,12 +13,14 @@ import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Numbers
 from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
+from parsimo.engine.pointers import by_address
 
 QUADRATIC, LOGISTIC, COX, LOGLOGISTIC, LOGNORMAL, WEIBULL = range(6)
 LAWS = {"loglogistic": LOGLOGISTIC, "lognormal": LOGNORMAL, "weibull": WEIBULL}
 _LEAST_CURVATURE = 1e-12
 
 
+@by_address
 class Rows(NamedTuple):
     """A loss on the rows of one fit. The solver's columns follow this order."""
 

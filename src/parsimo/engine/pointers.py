@@ -1,9 +1,13 @@
-"""The two things that kernels need of addresses: to take one, and to read from one."""
+"""What kernels need of addresses: to take one, to read from one, and to pass state by one."""
 
-from typing import Any
+from typing import Any, TypeVar
 
+from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.datamodel import models
+
+TupleClass = TypeVar("TupleClass", bound=type)
 
 intrinsic: Any = extending.intrinsic  # Its stub keeps the typing context as an argument.
 
@@ -28,3 +32,34 @@ def pointer_to(typing_context: Any, address: Any, scalar_type: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
     return pointer(address, scalar_type), generate
+
+
+class _Bundle(types.NamedTuple):
+    """A named tuple that kernels pass to each other by address."""
+
+
+@extending.register_model(_Bundle)
+class _BundleModel(models.TupleModel):
+    def get_argument_type(self) -> Any:
+        return self.get_value_type().as_pointer()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        if isinstance(value, ir.LoadInstr):  # It is in memory already.
+            return value.operands[0]
+        return cgutils.alloca_once_value(builder, value)
+
+    def from_argument(self, builder: Any, address: Any) -> Any:
+        return builder.load(address)
+
+
+def by_address(cls: TupleClass) -> TupleClass:
+    """Have kernels pass this named tuple as one address.
+
+    Numba would spread its arrays over a hundred arguments, which is slow to compile and to call.
+    """
+
+    @extending.typeof_impl.register(cls)
+    def type_of(value: Any, context: Any) -> Any:
+        return _Bundle([extending.typeof_impl(field, context) for field in value], cls)
+
+    return cls

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Numbers, Record, Records, Singles
+from parsimo.engine.pointers import by_address
 
 SOLVED, PAUSED, NEEDS_ROOM, UNCONVERGED, SATURATED, TOO_DENSE = range(6)
 OUTSIDE = np.iinfo(np.int32).max
@@ -51,6 +52,7 @@ SLOT = _record("column factored", "centre scale size weight l2 ridge shift")
 BLOCK = _record("first last source", "group fuse")
 
 
+@by_address
 class Layout(NamedTuple):
     """The blocks that enter and leave the core whole: groups, chains or single columns."""
 
@@ -63,6 +65,7 @@ class Layout(NamedTuple):
     fuse: Floats
 
 
+@by_address
 class Core(NamedTuple):
     state: Record
     slots: Records
@@ -84,6 +87,7 @@ class Core(NamedTuple):
     whole_column: Floats  # One column of X, on all its rows.
 
 
+@by_address
 class Catalogue(NamedTuple):
     """What one fit knows of every block, in the core or not."""
 
@@ -93,6 +97,7 @@ class Catalogue(NamedTuple):
     since: Numbers  # Per block: the step of the window from which it has been in the core.
 
 
+@by_address
 class Pool(NamedTuple):
     """The blocks outside the core that are checked at every alpha. Admitted ones drop out."""
 
@@ -104,6 +109,7 @@ class Pool(NamedTuple):
     scores: Floats
 
 
+@by_address
 class Window(NamedTuple):
     """A run of alphas that are solved on the pool, then checked against all columns at once."""
 
@@ -116,6 +122,7 @@ class Window(NamedTuple):
     gaps: Floats
 
 
+@by_address
 class Factor(NamedTuple):
     """The Cholesky factor of the model's Hessian on the support."""
 
@@ -127,6 +134,7 @@ class Factor(NamedTuple):
     step: Floats
 
 
+@by_address
 class Dual(NamedTuple):
     """Work space of the block solver, whose unknown ``u`` is the change in the fitted rows."""
 
