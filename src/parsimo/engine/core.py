@@ -171,8 +171,7 @@ def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: Ints) 
     if n_slots < state.n_slots:
         _close_up(core, kept_slots[:n_slots])
         state.n_measured = 0
-    state.n_slots = state.n_curved = n_slots
-    state.n_blocks = n_blocks
+    state.n_slots, state.n_blocks, state.n_curved = n_slots, n_blocks, min(state.n_curved, n_slots)
 
 
 @inner_kernel

@@ -98,6 +98,12 @@ def _rounds(tracers: list[Tracer]) -> Iterator[bool]:
             requests.pop(tracer, None)
             del tracer.solver.work  # By far the largest part of it.
 
+    def answer(batch: list[Tracer], residuals: list[Any]) -> None:
+        products, first = batch[0].solver.columns.products(np.concatenate(residuals)), 0
+        for tracer, own in zip(batch, residuals, strict=True):
+            resume(tracer, products[first : first + len(own)])
+            first += len(own)
+
     for tracer in tracers:
         resume(tracer, None)
     while True:
@@ -106,11 +112,7 @@ def _rounds(tracers: list[Tracer]) -> Iterator[bool]:
             del waiting[tracer]
             resume(tracer, None)
         for batch in _batches(waiting):
-            residuals: Any = [waiting[tracer] for tracer in batch]
-            products, first = batch[0].solver.columns.products(np.concatenate(residuals)), 0
-            for tracer, own in zip(batch, residuals, strict=True):
-                resume(tracer, products[first : first + len(own)])
-                first += len(own)
+            answer(batch, [waiting[tracer] for tracer in batch])
         yield bool(requests)
         if not requests:
             return

@@ -9,7 +9,7 @@ from parsimo.engine.losses import QUADRATIC, Discriminant
 from parsimo.engine.problem import Problem
 from parsimo.engine.screening import verify
 from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, Layout, Pool, Window
-from parsimo.engine.window import advance, prepare
+from parsimo.engine.window import advance
 from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
 
 _FIRST_CELLS = 2**25
@@ -47,8 +47,6 @@ class Solver:
         self.n_own = len(own)
         self.work = self._allocate(self.n_own + min(p, len(self.unpenalised) + self._first_room()))
         self._place_own_columns(own, starts, ridge)
-        self.prepare(self.unpenalised, renew=True)
-        self.state["null_loss"] = abs(self.state["loss"]) + (self.rows.code != QUADRATIC) * 1e-3
 
     def _catalogue(self, gain: Singles) -> tuple[Catalogue, Ints]:
         layout, loss = self.layout, self.problem.loss
@@ -129,7 +127,7 @@ class Solver:
 
     def _grow(self, needed: int) -> None:
         most = self.n_own + len(self.layout.order)
-        larger = self._allocate(min(most, max(needed, 2 * int(self.state["room"]))))
+        larger = self._allocate(min(most, max(needed, int(1.6 * self.state["room"]))))
         move_into(larger, self.work)
         self.work = larger
 
@@ -141,15 +139,6 @@ class Solver:
         sizes = starts[blocks + 1] - starts[blocks]
         shifts = np.repeat(starts[blocks] - np.cumsum(sizes) + sizes, sizes)
         return self.layout.order[np.arange(len(shifts)) + shifts]
-
-    def prepare(self, entrants: Ints, renew: bool = False) -> None:
-        """Begin a window: admit ``entrants`` and evaluate at the present coefficients."""
-        needed = self.state["n_slots"] + len(self.members(entrants))
-        if needed > self.state["room"]:
-            self._grow(int(needed))
-        self.state["step"] = self.state["begun"] = 0
-        source, core = self.columns.source, self.work.core
-        prepare(source, self.layout, self.catalogue, self.rows, core, entrants, renew)
 
     def prune(self, threshold: float) -> None:
         """Drop the core's blocks that are at zero with a dual norm below ``threshold``."""
@@ -166,11 +155,13 @@ class Solver:
             np.add.reduceat(np.abs(coef).sum(axis=1)[self.layout.order], self.layout.starts[:-1])
             > 0
         )
-        self.prepare(np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE)))
+        entrants = np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE))
+        self.solve(np.zeros(1), NO_BLOCKS, entrants)
         slots = self.work.core.slots[self.n_own : self.state["n_slots"]]
         scaled = coef[slots["column"]] * (slots["scale"] * (slots["size"] > 0))[:, None]
         self.work.core.coef[self.n_own * self.width :][: scaled.size] = scaled.ravel()
-        self.prepare(NO_BLOCKS, renew=self.rows.code != QUADRATIC)
+        if self.rows.code != QUADRATIC:
+            self.state["n_curved"] = 0
 
     def go_back(self, window: Window, step: int) -> None:
         """Return to a step of the window that failed on some column outside the pool."""
@@ -178,8 +169,12 @@ class Solver:
         self.work.core.coef[:] = window.coefs[max(step - 1, 0) if self.state["gamma"] else step]
         self.state["n_solved"] = 0
 
-    def solve(self, alphas: Floats, blocks: Ints) -> tuple[Window, int]:
-        """Solve all but the last of ``alphas`` on a pool of ``blocks``; return a status too."""
+    def solve(self, alphas: Floats, blocks: Ints, entrants: Ints) -> tuple[Window, int]:
+        """Admit ``entrants``, then solve all but the last of ``alphas`` on a pool of ``blocks``."""
+        needed = int(self.state["n_slots"]) + len(self.members(entrants))
+        if needed > self.state["room"]:
+            self._grow(needed)
+        self.state["opened"] = self.state["step"] = self.state["begun"] = 0
         count, width, columns = len(alphas) - 1, self.width, self.columns
         lines, screen = self.members(blocks).copy(), columns.screen
         if not columns.resident:
@@ -187,6 +182,7 @@ class Solver:
         products, sizes = np.empty((width, len(lines)), np.float32), [len(blocks), len(lines)]
         pool = Pool(np.array(sizes), blocks, lines, screen, products, np.empty(len(blocks)))
         window = Window(
+            entrants,
             alphas,
             np.zeros((count, len(self.work.core.coef))),
             np.empty((count, width, len(self.rows.weight))),

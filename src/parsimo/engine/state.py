@@ -29,7 +29,7 @@ STATE = _record(
     integers="""
         n_responses separable standardise centre non_negative max_support  # The problem.
         n_slots n_blocks room  # The core's size, and the slots that it may fill.
-        step begun rounds  # The window's alpha in hand, and the model solves spent on it.
+        opened step begun rounds  # The window's alpha in hand, and the model solves spent on it.
         n_solved  # Alphas solved in a row, which allow extrapolation.
         n_curved n_factored fresh_hessian  # How much of the Hessian and its factor is up to date.
         n_measured system_size system_blocks  # The same for block curvatures and the dual system.
@@ -113,6 +113,7 @@ class Pool(NamedTuple):
 class Window(NamedTuple):
     """A run of alphas that are solved on the pool, then checked against all columns at once."""
 
+    entrants: Ints  # Blocks to admit first.
     alphas: Floats  # With one more, to look ahead to.
     coefs: Floats
     residuals: Floats

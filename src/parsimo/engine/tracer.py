@@ -51,15 +51,17 @@ class Tracer:
     def run(self) -> Requests[None]:
         """Yield each window's residuals and receive their products, or None if none are needed."""
         solver = self.solver
-        if len(solver.unpenalised) < solver.n_blocks:
+        entrants = solver.unpenalised
+        if len(entrants) < solver.n_blocks:
             yield from self._find_alpha_max()
+            entrants = NO_BLOCKS
         if self.stop_reason:
             return
         solver.state["alpha_max"], solver.state["n_solved"] = self.alpha_max, 0
         alphas, wanted = self._grid()
         if solver.problem.start is not None and solver.n_blocks:
             solver.start_from(solver.problem.start)
-        done, entrants = 0, NO_BLOCKS
+        done = 0
         while done < len(alphas) and alphas[done] >= (self.leader or self).last_alpha:
             window, status, complete = self._solve_window(alphas[done:], entrants)
             accepted, entrants = yield from self._check(window, complete)
@@ -76,7 +78,7 @@ class Tracer:
 
     def _find_alpha_max(self) -> Requests[None]:
         """Fit the unpenalised columns, and score every other block against that fit."""
-        window, status = self.solver.solve(np.zeros(2), NO_BLOCKS)
+        window, status = self.solver.solve(np.zeros(2), NO_BLOCKS, self.solver.unpenalised)
         if status != SOLVED:
             self.stop_reason = _UNPENALISED_REASONS[status]
             return
@@ -90,15 +92,16 @@ class Tracer:
         solver = self.solver
         # Nothing leaves after going back, so each return has a larger core than the last.
         solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[0])
-        solver.prepare(entrants[solver.catalogue.since[entrants] == OUTSIDE])
         outside = solver.catalogue.since == OUTSIDE
+        entrants = entrants[outside[entrants]]
+        outside[entrants] = False
         n_outside, pool = np.count_nonzero(outside), self._choose_pool(outside)
         count = int(np.count_nonzero(alphas[:_WINDOW_STEPS] >= _WINDOW_SPAN * alphas[0]))
         few_rows = len(solver.columns.X) * solver.width <= 2000
         if len(pool) == n_outside and self.patient and few_rows:
             count = min(3 * _WINDOW_STEPS, len(alphas))
         run = np.append(alphas[:count], alphas[min(count, len(alphas) - 1)])
-        return *solver.solve(run, pool), n_outside == 0
+        return *solver.solve(run, pool, entrants), n_outside == 0
 
     def _check(self, window: Window, complete: bool) -> Requests[tuple[int, Ints]]:
         """Return how many steps hold on all columns, and the worst violators of the next."""

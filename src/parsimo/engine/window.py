@@ -33,23 +33,21 @@ _FINEST_LEVEL = 1e-3  # Unpenalised fits are solved as if at this share of the l
 _PERFECT_FIT, _LOST_IN_ROUNDING = 1e-4, 1e-8
 
 
-@kernel
-def prepare(
-    source: Source,
-    layout: Layout,
-    catalogue: Catalogue,
-    rows: Rows,
-    core: Core,
-    entrants: Ints,
-    renew: bool,
+@inner_kernel
+def _open(
+    source: Source, layout: Layout, catalogue: Catalogue, rows: Rows, core: Core, entrants: Ints
 ) -> None:
     """Admit some blocks and evaluate afresh, which also clears the rounding in the pull."""
+    state = core.state
     for block in entrants:
         admit(source, layout, catalogue, rows, core, block)
     evaluate(rows, core, plain_bool(True))
-    if renew:
+    if state.null_loss == 0.0:
+        state.null_loss = abs(state.loss) + 1e-3
+    if state.n_curved == 0:
         renew_curvature(rows, core)
     extend_curvature(rows, core)
+    state.opened = 1
 
 
 @inner_kernel
@@ -69,7 +67,7 @@ def _begin_alpha(rows: Rows, core: Core, alpha: float, extrapolates: bool) -> No
     if ahead > 0.0:
         loss = state.loss
         evaluate(rows, core, plain_bool(True))
-        if not state.loss <= loss + state.null_loss:
+        if rows.code != QUADRATIC and not state.loss <= loss + state.null_loss:
             copy(core.earlier, core.coef[:used])
             evaluate(rows, core, plain_bool(True))
     state.earlier_alpha, state.alpha, state.rounds, state.begun = state.alpha, alpha, 0, 1
@@ -109,6 +107,8 @@ def advance(
     """Solve the rest of the window on the pool. After `PAUSED` or `NEEDS_ROOM`, call it again."""
     state = core.state
     state.work = 0.0
+    if not state.opened:
+        _open(source, layout, catalogue, rows, core, window.entrants)
     while state.step < len(window.lengths):
         if not state.begun:
             # Newton's step on the support is its own extrapolation, given a good Hessian.
