@@ -15,8 +15,8 @@ from parsimo.engine.tall import Compressed, compress, is_tall
 from parsimo.engine.threads import one_thread
 from parsimo.engine.tracer import Tracer
 
-_CORE_BYTES = 64 * 2**20  # Or the size of X, if that is more.
-_PRODUCT_BYTES = 16 * 2**20  # Or a byte for each cell of X, if that is more.
+_CORE_BYTES = 64 * 2**20  # Or a fifth of the size of X, if that is more.
+_PRODUCT_BYTES = 16 * 2**20  # Or half a byte for each cell of X, if that is more.
 
 
 def solve_paths(X: Numbers, problems: Sequence[Problem], tol: float = 1e-6) -> list[Path]:
@@ -61,7 +61,8 @@ def _how_many_at_once(X: Numbers) -> int:
     """Paths in lockstep share each pass over X, but each holds a core of its own."""
     n, p = X.shape
     slots = min(p, 1.5 * n)
-    return max(1, int(max(_CORE_BYTES, X.nbytes) / (16 * (slots + 1) * (n + slots))))
+    each = 16 * (slots + 1) * (n + slots) + 40 * p
+    return max(1, int(max(_CORE_BYTES, X.nbytes / 5) / each))
 
 
 def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, patient: bool) -> list[Tracer]:
@@ -96,7 +97,7 @@ def _rounds(tracers: list[Tracer]) -> Iterator[bool]:
             requests[tracer] = runs[tracer].send(products)
         except StopIteration:
             requests.pop(tracer, None)
-            del tracer.solver.work  # By far the largest part of it.
+            del tracer.solver.work, tracer.promise  # By far the largest parts of it.
 
     def answer(batch: list[Tracer], residuals: list[Any]) -> None:
         products, first = batch[0].solver.columns.products(np.concatenate(residuals)), 0
@@ -124,7 +125,7 @@ def _batches(requests: dict[Tracer, Any]) -> Iterator[list[Tracer]]:
     count = 0
     for tracer, residuals in requests.items():
         columns = tracer.solver.columns
-        most = max(_PRODUCT_BYTES, columns.X.size) / (4 * columns.X.shape[1])
+        most = max(_PRODUCT_BYTES, columns.X.size / 2) / (4 * columns.X.shape[1])
         if batch and (columns is not batch[0].solver.columns or count + len(residuals) > most):
             yield batch
             batch, count = [], 0

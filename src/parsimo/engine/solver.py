@@ -55,7 +55,8 @@ class Solver:
             linear = np.array(loss.linear, np.float64, order="C").reshape(-1, self.width)
         if not self.problem.standardize or len(linear):
             gain = self.columns.spreads.astype(np.float32) * np.sign(gain)
-        gain = gain * (layout.l1 < np.inf)
+        if layout.l1.max(initial=0.0) == np.inf:
+            gain = gain * (layout.l1 < np.inf)
         exposure, lightest = gain, layout.l1
         if self.largest_block > 1:
             firsts = layout.starts[:-1]

@@ -39,7 +39,7 @@ class Tracer:
         self.solver, self.solutions = solver, Solutions(solver)
         self.patient = patient  # Nobody looks at the path until it is whole.
         self.leader = leader
-        self.promise = np.zeros(solver.n_blocks)  # How near each block is to entering.
+        self.promise = np.zeros(0)  # How near each block is to entering.
         self.alpha_max = 0.0
         self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
@@ -51,7 +51,7 @@ class Tracer:
     def run(self) -> Requests[None]:
         """Yield each window's residuals and receive their products, or None if none are needed."""
         solver = self.solver
-        entrants = solver.unpenalised
+        self.promise, entrants = np.zeros(solver.n_blocks), solver.unpenalised
         if len(entrants) < solver.n_blocks:
             yield from self._find_alpha_max()
             entrants = NO_BLOCKS
