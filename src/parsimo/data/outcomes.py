@@ -1,5 +1,6 @@
 """Outcomes of several parts, each held in one structured array so that it can serve as ``y``."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,7 +42,7 @@ def survival(
     happened = _event_flags(columns["event"], event_value)
     times = _times(columns["time"], min_time)
     _refuse_event_at_zero(columns["time"], times, happened)
-    return record(event=happened, time=times)
+    return _with_ids(record(event=happened, time=times), time, event)
 
 
 def check_survival(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
@@ -122,7 +123,7 @@ def trial(
         fields["event"] = _event_flags(columns["event"], event_value)
     if propensity is not None:
         fields["propensity"] = _chance_received(propensity, fields["treatment"])
-    return record(**fields)
+    return _with_ids(record(**fields), outcome, treatment, event)
 
 
 def check_trial(y: Any, n_samples: int | None = None) -> NDArray[np.void]:
@@ -150,6 +151,24 @@ def record(**fields: NDArray) -> NDArray[np.void]:
     for name, values in fields.items():
         joined[name] = values
     return joined
+
+
+def ids_of(y: Any) -> pd.Index | None:
+    """Return the index of the columns that ``y`` was built from, unless its rows have changed."""
+    known = y.dtype.metadata if isinstance(y, np.ndarray) else None
+    return known["ids"] if known and known.get("digest") == _digest(y) else None
+
+
+def _with_ids(y: NDArray[np.void], *columns: Any) -> NDArray[np.void]:
+    """Keep the columns' index in the dtype, so that ``y`` stays a plain array."""
+    ids = next((column.index for column in columns if isinstance(column, pd.Series)), None)
+    if ids is None:
+        return y
+    return y.astype(np.dtype(y.dtype.descr, metadata={"ids": ids, "digest": _digest(y)}))
+
+
+def _digest(y: NDArray) -> bytes:
+    return hashlib.sha256(y.tobytes()).digest()
 
 
 def _check_length(y: NDArray, n_samples: int | None) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from parsimo.data.names import count, quote
+from parsimo.data.outcomes import ids_of
 from parsimo.data.table import Table, align, as_table
 from parsimo.errors import InputError
 from parsimo.models.summary import Summary
@@ -125,8 +126,12 @@ def in_order_of(X: Any, values: Any, name: str = "y") -> Any:
 
     Whole numbers that differ between the two sides are taken for row numbers, and the rows are
     then paired by position, as in scikit-learn. Where either pairing could be meant, as when one
-    side is a shuffle of the other's row numbers, it refuses.
+    side is a shuffle of the other's row numbers, it refuses. An outcome that `survival` or
+    `trial` built from pandas columns has their ids.
     """
+    if (built_from := ids_of(values)) is not None:
+        rows = in_order_of(X, pd.Series(np.arange(len(values)), built_from), "outcomes")
+        return values[rows.to_numpy()]
     ids = getattr(X, "index", None)
     if not isinstance(ids, pd.Index) or not isinstance(values, pd.Series | pd.DataFrame):
         return values

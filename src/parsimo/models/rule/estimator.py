@@ -189,7 +189,7 @@ class TreatmentRule(SparseModel):
                 "parsimo.trial(outcome, treatment)."
             )
         groups = in_order_of(X, groups, "groups")
-        study = self._study(check_trial(y, len(table)), groups, self.horizon)
+        study = self._study(check_trial(in_order_of(X, y), len(table)), groups, self.horizon)
         recipe = self._recipe()
         checks.check_study(study, recipe.published)
         terms, design = Terms.learn(table, self.ordinal, self.categorical, self.interactions)
@@ -244,7 +244,9 @@ class TreatmentRule(SparseModel):
         """
         with tolerate_unseen_levels():
             recommended = self.predict(X)
-        return value_of(self, self._read_new(X, self.decision_.inputs), y, recommended)
+        return value_of(
+            self, self._read_new(X, self.decision_.inputs), in_order_of(X, y), recommended
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
