@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from parsimo.checks import check_choice, check_count, check_number
 from parsimo.engine import losses
 from parsimo.engine.arrays import Floats, Numbers
 from parsimo.engine.path import solve_paths
@@ -115,8 +116,7 @@ def state_problem(
     weights = None if sample_weight is None else _vector(sample_weight, "sample_weight", n, "row")
     if weights is not None and (weights.min() < 0 or not weights.any()):
         raise InputError("sample_weight must not be negative, nor zero for every row.")
-    if max_features is not None and not max_features >= 0:
-        raise InputError(f"max_features must not be negative: {max_features}.")
+    check_count("max_features", max_features, 0, optional=True)
     problem = Problem(
         _state_loss(loss, y, n, weights),
         _state_penalty(p, **penalty),
@@ -131,17 +131,14 @@ def state_problem(
         if not len(grid) or grid.min() < 0:
             raise InputError("alphas must hold at least one value, and no negative one.")
         return matrix, replace(problem, alphas=np.sort(grid)[::-1])
-    if not n_alphas >= 1:
-        raise InputError(f"n_alphas must be at least 1: {n_alphas}.")
-    if alpha_min_ratio is not None and not 0 < alpha_min_ratio < 1:
-        raise InputError(f"alpha_min_ratio must lie between 0 and 1: {alpha_min_ratio}.")
+    check_count("n_alphas", n_alphas)
+    check_number("alpha_min_ratio", alpha_min_ratio, above=0, below=1, optional=True)
     ratios = default_ratios((n, p), n_alphas, alpha_min_ratio)
     return matrix, replace(problem, alphas=ratios, relative=True)
 
 
 def check_tolerance(tol: float) -> float:
-    if not 0 < tol < 1:
-        raise InputError(f"tol must lie between 0 and 1: {tol}.")
+    check_number("tol", tol, above=0, below=1)
     return float(tol)
 
 
@@ -192,8 +189,7 @@ def _one_each(values: ArrayLike, name: str, length: int, per: str) -> Numbers:
 
 
 def _state_loss(name: str, y: ArrayLike, n: int, weights: Floats | None) -> losses.Loss:
-    if name not in LOSSES:
-        raise InputError(f"Unknown loss {name!r}. Choose from {', '.join(LOSSES)}.")
+    check_choice("loss", name, LOSSES)
     if name == "squared":
         return losses.Squared(_vector(y, "y", n, "row"))
     outcome, used = _one_each(y, "y", n, "row"), slice(None) if weights is None else weights > 0
@@ -240,10 +236,9 @@ def _state_penalty(
     penalty_factor: ArrayLike | None = None,
     group_weights: ArrayLike | None = None,
 ) -> Penalty:
-    if penalty not in PENALTIES:
-        raise InputError(f"Unknown penalty {penalty!r}. Choose from {', '.join(PENALTIES)}.")
-    if not 0 < l1_ratio <= 1:
-        raise InputError(f"l1_ratio must be above 0 and at most 1: {l1_ratio}.")
+    check_choice("penalty", penalty, PENALTIES)
+    check_number("l1_ratio", l1_ratio, above=0, most=1)
+    check_number("gamma", gamma, optional=True)
     factor: Any = 1.0
     if penalty_factor is not None:
         factor = _vector(penalty_factor, "penalty_factor", p, "column", finite=False)
@@ -259,8 +254,7 @@ def _state_penalty(
         l2 = np.where(left_out, 1.0, factor) * (1 - l1_ratio)
         return Penalty(factor * l1_ratio, l2, concave=concave, gamma=gamma)
     fused = penalty == "fused"
-    if not 0 <= group_ratio <= 1 or (fused and group_ratio == 1):
-        raise InputError(f"group_ratio must lie from 0 to 1 (below 1 if fused): {group_ratio}.")
+    check_number("group_ratio", group_ratio, least=0, most=1, below=1 if fused else np.inf)
     if groups is None and not fused:
         raise InputError("The sparse_group penalty needs groups: one label per column.")
     labels = np.zeros(p) if groups is None else _one_each(groups, "groups", p, "column")

@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 
 import parsimo as pm
 from parsimo.models.base import in_order_of
-from tests.trust.cohorts import blocks
+from tests.evaluation.cohorts import blocks
 
 
 def paired(ids, other_ids):

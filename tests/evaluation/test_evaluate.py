@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import parsimo as pm
-from tests.trust.cohorts import blocks
+from tests.evaluation.cohorts import blocks
 
 
 def quick_lda(**settings):

@@ -1,6 +1,6 @@
 """How honest `evaluate` and `stability` are, on simulations where the truth is known.
 
-Run ``python -m benchmarks.trust.study``.
+Run ``python -m benchmarks.evaluation.study``.
 """
 
 import argparse

@@ -10,7 +10,7 @@ import pytest
 import parsimo as pm
 from parsimo.tuning.cluster import cluster
 from parsimo.tuning.parallel import parallel_map, progress_to
-from tests.trust.cohorts import blocks
+from tests.evaluation.cohorts import blocks
 
 distributed = pytest.importorskip("distributed")
 

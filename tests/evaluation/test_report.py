@@ -13,7 +13,7 @@ from parsimo.reporting import story
 from parsimo.reporting.answer import answer
 from parsimo.reporting.exhibits import as_cells, as_svg
 from parsimo.reporting.page import render
-from tests.trust.cohorts import blocks
+from tests.evaluation.cohorts import blocks
 
 CLASSES = ("$x$", "<b>", "_=1+1")
 FEATURES = ("<img src=x>", r"$\frac$", "=1+1 & 基因")

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import parsimo as pm
-from tests.trust.cohorts import blocks
+from tests.evaluation.cohorts import blocks
 
 
 class RowEcho(BaseEstimator):
