@@ -84,3 +84,12 @@ def test_an_alpha_that_a_fold_did_not_solve_is_never_chosen():
         result = pm.cv_path(X, y, cv=3, loss="logistic", penalty="mcp", alpha_min_ratio=1e-6)
     assert len(result.path.alphas) < 100
     assert np.isfinite(result.scores[:, list(result.path.alphas).index(result.best_alpha)]).all()
+
+
+def test_few_events_lower_the_folds_of_a_cox_path():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 10)), pm.survival(rng.exponential(size=80), np.arange(80) < 6)
+    result = pm.cv_path(X, y, loss="cox", cv=10)
+    assert len(result.scores) == 6
+    assert np.isfinite(result.scores[:, result.path.alphas == result.best_alpha]).all()
+    assert "lowered from 10 to 6" in " ".join(result.notes)

@@ -240,6 +240,28 @@ def test_predict_names_an_unknown_block_and_a_file_that_is_no_model(run, fitted)
     assert "not a parsimo model" in run("predict", "rna.csv", "--out=p.csv", status=2)
 
 
+def test_predict_says_how_to_give_measurements_that_came_as_the_sample_sheet(run, fitted):
+    files = {"samples": TABLES["rna"], "rna": None, "protein": None}
+    message = run("predict", fitted, "--out=p.csv", status=2, **files)
+    assert "samples.csv has none of the columns" in message
+    assert "--block protein=FILE --block rna=FILE" in message
+
+
+def test_gaps_are_counted_before_the_fit(run):
+    rna = TABLES["rna"].copy()
+    rna.iloc[:3, 1] = rna.iloc[0, 0] = np.nan
+    printed = run(*CLASSIFY, "--no-stability", "--out=out", rna=rna, protein=None)
+    before = printed.partition("The model was not tested")[0]
+    assert f"4 values in 2 columns, most in 'rna__{rna.columns[1]}'" in before
+    assert "--exclude" in before
+
+
+def test_a_name_that_is_a_word_of_one_column_gets_that_column_as_a_hint(run):
+    samples = TABLES["samples"].rename(columns={"diagnosis": "Pathology.report.final.DX"})
+    message = run("classify", "--outcome=dx", "--out=out", status=2, samples=samples)
+    assert "Did you mean 'Pathology.report.final.DX'?" in message
+
+
 def test_a_model_fitted_in_python_predicts_by_command(run, tmp_path):
     model = pm.IntegrativeLDA().fit(TABLES["rna"], TABLES["samples"]["diagnosis"])
     model.save(tmp_path / "m.parsimo")

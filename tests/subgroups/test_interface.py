@@ -144,3 +144,11 @@ def test_the_published_method_keeps_max_features():
     for alpha in (None, 1e-4):
         rule = pm.TreatmentRule(method="published", alpha=alpha, max_features=2, intervals=False)
         assert len(rule.fit(X, pm.trial(OUTCOME > 1, ARM)).selected_) in (1, 2)
+
+
+def test_four_arms_in_file_order_are_shared_out_over_the_folds():
+    y = pm.trial(OUTCOME, np.repeat(list("abcd"), [180, 180, 20, 20]))
+    result = pm.evaluate(pm.TreatmentRule(intervals=False), X, y, cv=2, baselines=False)
+    counts = result.predictions.groupby(["fold", "treatment"]).size()
+    assert counts.tolist() == [90, 90, 10, 10] * 2
+    assert np.isfinite(result.score)

@@ -117,13 +117,14 @@ def run_job(
             f"{quote(y.iloc[0])}, among the people in use. Name an outcome that varies."
         )
     groups = _row_groups(cohort, options.group)
+    X = cohort.release() if X is None else X
+    say(_describe_gaps(X))
     estimator.set_params(
         max_features=options.max_features, n_jobs=options.jobs, random_state=options.seed
     )
     found = _Findings(estimator, [])
     with warnings_as_notes(found.notes), cluster(options.cluster), progress() as begin:
         begin("Fitting")
-        X = cohort.release() if X is None else X
         estimator.fit(X, y, groups=groups)
         if not options.no_evaluate:
             _assess(found, X, y, groups, options)
@@ -134,6 +135,18 @@ def run_job(
     say(["", *sentences, *([f"Selected: {examples(selected, 10)}."] if selected else [])])
     say(f"Note: {note}" for note in dict.fromkeys([*estimator.notes_, *found.notes]))
     say(["", f"Wrote {', '.join(names)} in {options.out}. Open {options.out / outputs.REPORT}"])
+
+
+def _describe_gaps(X: Any) -> list[str]:
+    """Say what is missing while there is still time to choose otherwise."""
+    if not isinstance(X, pd.DataFrame) or not (gaps := len(X) - X.count()).any():
+        return []
+    gaps = gaps[gaps > 0].sort_values(ascending=False, kind="stable")
+    return [
+        f"Missing: {count(gaps.sum(), 'value')} in {count(len(gaps), 'column')}, most in "
+        f"{examples(gaps.index, 3)}. Nobody is dropped for that, and whatever stands in for a gap "
+        "is learnt inside each training fold. To do without a column, use --exclude."
+    ]
 
 
 def _row_groups(cohort: Cohort, column: str | None) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Names of columns and rows: keeping them apart, and quoting them in messages."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from itertools import islice
@@ -41,6 +42,9 @@ def suggest(name: Any, known: Collection[Any]) -> str:
     by_form = {fold(candidate): candidate for candidate in known}
     nearest = [wanted] if wanted in by_form else []
     nearest = nearest or [form for form in by_form if form.endswith(BLOCK_SEPARATOR + wanted)]
+    as_word = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])")  # HDL in Biochem.HDL.
+    if not nearest and wanted and len(longer := list(filter(as_word.search, by_form))) == 1:
+        nearest = longer
     nearest = nearest or difflib.get_close_matches(
         wanted, list(islice(by_form, _MOST_NAMES_COMPARED)), n=1
     )

@@ -53,6 +53,8 @@ def read_new_people(
     }
     elsewhere = names[~names.isin(pd.concat(renames.values()))] if renames else names
     predictors = _in_sample_sheet(inputs, elsewhere, excluded)
+    if not predictors and not renames:
+        _refuse_files(inputs, names)
     features = {name: found.index for name, found in renames.items()}
     everyone = np.arange(len(inputs.people.keys))
     cohort = Cohort(inputs, everyone, predictors, features, True, inputs.describe()).measured()
@@ -125,6 +127,15 @@ def _refuse_block(name: str, inputs: Inputs, names: pd.Index, expected: pd.Serie
         f"{block.source.name} has none of the features that the model expects in block "
         f"{quote(name)}, such as {examples(expected.index, 3)}. It has "
         f"{examples(block.columns, 3)}. Check that each block is given its own file."
+    )
+
+
+def _refuse_files(inputs: Inputs, names: pd.Index) -> None:
+    options = " ".join(f"--block {name}=FILE" for name in _block_names(names))
+    advice = f"Give the measurements as in training: {options}" if options else "Check the file"
+    raise InputError(
+        f"{inputs.people.name} has none of the columns that the model expects, such as "
+        f"{examples(names, 3)}. {advice}."
     )
 
 

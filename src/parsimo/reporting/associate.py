@@ -206,7 +206,8 @@ class AssociateStory(Story):
         if np.isnan(row["correlation"]):
             return f"{title}: held-out correlation {figure}, with too few people for the test."
         verdict = "" if row["found"] else "no association found; "
-        return f"{title}: {verdict}held-out correlation {figure}, p = {row['p_adjusted']:.2g}."
+        test = f"p = {row['p_adjusted']:.2g} in a test on {row['n_held_out']:,} people"
+        return f"{title}: {verdict}held-out correlation {figure}; {test}."
 
     def _diagnosis(self) -> list[str]:
         if self.result is None or "accuracy" not in self.result.definitions:
