@@ -32,8 +32,8 @@ def test_every_backend_gives_the_loop_s_values_and_each_warning_once(backend):
     expected = [X @ np.random.default_rng(seed).normal(size=20) for seed in range(6)]
     np.testing.assert_array_equal(values, expected)
     assert [str(warning.message) for warning in caught] == [
-        "0 is even. (Draws: 3 of 6 fits.)",
-        "1 is odd. (Draws: 3 of 6 fits.)",
+        "Draws, in 3 of its fits: 0 is even.",
+        "Draws, in 3 of its fits: 1 is odd.",
     ]
 
 

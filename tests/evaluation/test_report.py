@@ -108,7 +108,7 @@ def test_the_first_sentence_says_when_the_model_is_no_better_or_untested():
     X, y = blocks(shift=0.0)
     model = pm.IntegrativeLDA(alpha=100.0, shrinkage=1.0, cv=3).fit(X, y)
     result, table = pm.evaluate(model, X, y, cv=3), pm.stability(model, X, y, n_subsamples=2)
-    assert "no better than always guessing the largest class" in answer(model, result)[0]
+    assert "not clearly better than always guessing the largest class" in answer(model, result)[0]
     assert "not tested" in answer(model)[0]
     assert "It uses none of the 16 features" in render(model, result, stability=table)
 
@@ -121,6 +121,19 @@ def test_tables_keep_negative_numbers_and_cut_long_lists():
     assert cells.rows[:3] == [("-x", "-0.0123"), ("-x", "-1,235"), ("-x", "")]
     assert cells.numeric == [False, True]
     assert len(cells.rows) + cells.n_cut == 1203
+
+
+def test_headings_are_words_and_keep_the_users_labels():
+    frame = pd.DataFrame(columns=["time_ratio_per_sd", "n_held_out", "n_samples", "coef_stage_II"])
+    expected = ["Time ratio per SD", "Number held out", "Number of samples", "Coef stage_II"]
+    assert as_cells(story.Table("", "", frame)).headings == expected
+
+
+def test_a_long_panel_points_to_the_cap():
+    X = np.random.default_rng(0).normal(size=(40, 80))
+    model = pm.IntegrativeLDA(alpha=0.01, shrinkage=1.0, cv=2).fit(X, np.arange(40) % 2)
+    assert "set max_features" in answer(model)[-1]
+    assert "set max_features" not in " ".join(answer(model.fit(X[:, :9], np.arange(40) % 2)))
 
 
 def test_the_summary_prints_as_text_and_is_escaped_in_a_notebook(study):

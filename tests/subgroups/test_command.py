@@ -108,6 +108,7 @@ def test_a_negative_report_says_so_and_escapes_the_labels(tmp_path):
     page = pm.report(model, result, tmp_path / "report.html", stability=stability).read_text()
     assert not result.beats_baseline
     assert "No subgroup was shown" in page
+    assert f"is {model.effects_['estimate'].iloc[0]:+.4g} (95% interval" in page
     assert "&lt;b&gt;$x$" in page
     assert "<b>$x" not in page
 

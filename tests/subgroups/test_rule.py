@@ -275,6 +275,7 @@ def test_no_overlap_is_reported_and_no_subgroup_announced(study):
     with pytest.warns(pm.ParsimoWarning, match="overlap poorly.*effective sample size"):
         rule = fit(study.X, y)
     assert rule.overlap_.effective_size < 250
+    assert "only by extrapolation" in rule.summary().facts["Finding"]
     assert not rule.subgroup_found_
 
 

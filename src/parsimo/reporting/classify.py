@@ -8,6 +8,7 @@ from parsimo.assess.result import Evaluation
 from parsimo.data.names import count
 from parsimo.reporting.story import Exhibit, Figure, Story, Table
 
+_LONG_PANEL = 50
 _NAMED_BLOCKS = 6
 
 
@@ -47,6 +48,11 @@ class ClassifyStory(Story):
         return sentences
 
     def findings(self) -> list[str]:
+        advice = "For a shorter list, set max_features (--max-features)."
+        is_long = self.model.max_features is None and len(self.model.selected_) > _LONG_PANEL
+        return [*self._panel(), *[advice] * is_long]
+
+    def _panel(self) -> list[str]:
         sentences = super().findings()
         blocks = self.model.block_shares_
         if not 1 < len(blocks) <= _NAMED_BLOCKS or not len(self.model.selected_):

@@ -29,6 +29,15 @@ _LOOK: dict[str, Any] = {
     **{f"{axis}tick.labelcolor": style.INK for axis in "xy"},
     **{f"{axis}tick.labelsize": 9 for axis in "xy"},
 }
+_HEADINGS = {
+    "kl_ratio": "KL ratio",
+    "n_held_out": "Number held out",
+    "n_selected": "Number selected",
+    "p_adjusted": "Adjusted p-value",
+    "p_value": "p-value",
+    "time_ratio_per_sd": "Time ratio per SD",
+    "z": "z",
+}
 _FIGURE_LIKE = re.compile(r"[-+<]?\s?\d[\d.,e+-]*%?( to \S+)?|n/a|")
 
 
@@ -73,7 +82,9 @@ def as_cells(table: Table) -> Cells:
 
 
 def _heading(name: str) -> str:
-    name = re.sub(r"^n_", "number of ", name).replace("number of selected", "number selected")
+    if name in _HEADINGS:
+        return _HEADINGS[name]
+    name = re.sub(r"^n_", "number of ", name)
     return name[:1].upper() + name[1:].replace("_", " ", 1)
 
 

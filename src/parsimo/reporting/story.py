@@ -21,6 +21,8 @@ from parsimo.models.base import SparseModel
 from parsimo.models.summary import Summary
 from parsimo.plot import style
 
+STANDING = {1: "better than", 0: "not clearly better than", -1: "worse than"}
+
 _PLOTTED_FEATURES = 20
 
 
@@ -103,13 +105,10 @@ class Story(ABC):
         score = f"Its held-out {result.metric.label} is {result.describe()}"
         if (name := result.reference) is None:
             return [f"The model's{score.removeprefix('Its')}."]
-        standing = {1: "better than", 0: "no better than", -1: "no better than"}
-        doubt = {1: "", 0: ", as far as these data can tell", -1: "; it does worse"}
-        sign = result.standing(name)
+        standing = STANDING[result.standing(name)]
         theirs = result.metric.text(result.baselines.loc[name, "score"])
         return [
-            f"On samples it had not seen, the model is {standing[sign]} "
-            f"{self.phrase(name)}{doubt[sign]}.",
+            f"On samples it had not seen, the model is {standing} {self.phrase(name)}.",
             f"{score}, against {theirs} for {name}: {result.describe_difference(name)}.",
         ]
 

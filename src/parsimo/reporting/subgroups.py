@@ -7,7 +7,7 @@ from parsimo import plot
 from parsimo.data.ids import as_text
 from parsimo.models.rule import description
 from parsimo.plot.subgroups import forest_size
-from parsimo.reporting.story import Exhibit, Figure, Story, Table, Tile
+from parsimo.reporting.story import STANDING, Exhibit, Figure, Story, Table, Tile
 
 _MOST_OVERLAP_PLOTS = 4
 
@@ -31,10 +31,16 @@ class SubgroupStory(Story):
             f"The arms {arms} are compared by {description.measure(model)}, where "
             f"{description.good_direction(model)}."
         )
+        if len(model.arms_) == 2:
+            effect = model.effects_.query("kind == 'overall'").iloc[0]
+            costs = ", net of costs" if model.arm_counts_["cost"].any() else ""
+            sentences.append(
+                f"In everyone, '{as_text(effect['arm'])}' minus '{as_text(effect['versus'])}' is "
+                f"{effect['estimate']:+.4g} (95% interval {effect['lower']:+.4g} to "
+                f"{effect['upper']:+.4g}){costs}."
+            )
         if len(model.selected_) and (result := self.result) is not None and result.reference:
-            standing = {1: "better than", 0: "not clearly better than", -1: "worse than"}[
-                result.standing(result.reference)
-            ]
+            standing = STANDING[result.standing(result.reference)]
             sentences.append(
                 f"On people it had not seen, the rule is {standing} "
                 f"{result.reference}: {result.describe_difference(result.reference)}."

@@ -97,8 +97,8 @@ def _warn_again(outcomes: list[Outcome], label: str | None) -> None:
             kind = (category, re.sub(r"(?<!\S)\d[\d.,]*", "", text))
             alike.setdefault(kind, {}).setdefault(position, text)
     for (category, _), texts in alike.items():
-        where = f" ({label}: {len(texts)} of {len(outcomes)} fits.)" if label else ""
-        warnings.warn(next(iter(texts.values())) + where, category, stacklevel=3)
+        where = f"{label}, in {len(texts)} of its fits: " if label else ""
+        warnings.warn(where + next(iter(texts.values())), category, stacklevel=3)
 
 
 def _outcomes(

@@ -60,9 +60,7 @@ def facts(model: "PartlyLinearAFT") -> dict[str, str]:
     if model.penalty_ != CLINICAL_ONLY:
         lines["Penalty"] += f", alpha {model.alpha_:.3g}"
     if len(model.selected_) and not np.isnan(model.gene_z_):
-        verdict = (
-            "lower the held-out loss" if model.genes_supported_ else "not shown to add anything"
-        )
+        verdict = "lower the tuning loss" if model.genes_supported_ else "not shown to add anything"
         lines["Features"] = f"{verdict} (z = {model.gene_z_:.2f}, taken after tuning)"
     if model.loss == "stute":
         lines["Weights"] = (
@@ -84,7 +82,7 @@ def gene_table(model: "PartlyLinearAFT") -> pd.DataFrame:
             "time_ratio": to_time(coef),
             "weight": coef * model.gene_scales_,
             "time_ratio_per_sd": to_time(coef * model.gene_scales_),
-            "status": "supported as a set" if model.genes_supported_ else "exploratory",
+            "status": "helped in tuning" if model.genes_supported_ else "exploratory",
         }
     )
     order = np.argsort(-np.abs(coef * model.gene_scales_), kind="stable")

@@ -81,6 +81,8 @@ def verdict(model: "TreatmentRule") -> str:
         return f"{finding} The published method gives its rule all the same."
     best = arm_name(model.arms_.tolist()[model.decision_.intercepts.argmax()])
     caveat = "" if _clearly_best(model) else ", though it is not clearly better than the rest"
+    if model.overlap_.clipped_share > NO_OVERLAP:
+        caveat = ", but only by extrapolation"
     return f"{finding} Everyone is recommended {best}, the best on average{caveat}."
 
 
