@@ -103,7 +103,7 @@ def test_score_needs_every_arm(model):
         (Y, {"interactions": [("A", "Cb")]}, "no column 'Cb'"),
         (Y, {"higher_is_better": "no"}, "True or False"),
         (Y, {"method": "rowsi"}, "'published'"),
-        (Y, {"alpha": -1}, "positive"),
+        (Y, {"alpha": -1}, "alpha must be a finite number above 0"),
         (Y, {"max_features": 1.5}, "whole number"),
         (Y, {"propensity_model": Ridge()}, "predict_proba"),
         (Y, {"outcome_model": LogisticRegression()}, "regressor"),

@@ -105,7 +105,7 @@ def test_extrapolation_is_straight_and_flagged(cohort, model):
         ({"clinical": ["Age"]}, "Did you mean 'age'"),
         ({"clinical": ["age"]}, "list it in clinical"),
         ({"loss": "weibul"}, "Did you mean 'weibull'"),
-        ({"penalty": "ridge"}, "no penalty 'ridge'"),
+        ({"penalty": "ridge"}, "penalty must be 'auto', .*, not 'ridge'"),
         ({"alpha": -1}, "alpha must be"),
         ({"l1_ratio": 0}, "l1_ratio must be"),
         ({"max_features": 2.5}, "whole number"),

@@ -22,6 +22,9 @@ from parsimo.assess.wrappers import (
     transform,
     unwrap,
 )
+from parsimo.checks import (
+    check_count,
+)
 from parsimo.errors import InputError
 from parsimo.models.base import SparseModel
 from parsimo.tuning.folds import make_folds
@@ -78,8 +81,7 @@ def stability(
         is at most one half, or the bound would exceed the number of such features.
         ``attrs`` holds ``n_subsamples``, ``mean_selected``, ``retuned`` and ``notes``.
     """
-    if not isinstance(n_subsamples, int | np.integer) or n_subsamples < 2:
-        raise InputError(f"n_subsamples must be a whole number, 2 or more, not {n_subsamples!r}.")
+    check_count("n_subsamples", n_subsamples, least=2)
     X, y, groups = checked_data(estimator, X, y, groups)
     fitted = _fitted(estimator, X, y, groups)
     steps, reference = unwrap(fitted)

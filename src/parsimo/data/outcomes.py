@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from parsimo.checks import (
+    check_same_rows,
+)
 from parsimo.data.names import count, examples
 from parsimo.errors import InputError
 
@@ -172,8 +175,8 @@ def _digest(y: NDArray) -> bytes:
 
 
 def _check_length(y: NDArray, n_samples: int | None) -> None:
-    if n_samples is not None and len(y) != n_samples:
-        raise InputError(f"X has {n_samples} rows but y has {len(y)}. Give one row per person.")
+    if n_samples is not None:
+        check_same_rows(n_samples, len(y))
 
 
 def _columns(**given: Any) -> dict[str, pd.Series]:

@@ -8,6 +8,10 @@ import pandas as pd
 from scipy import linalg, sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
 
+from parsimo.checks import (
+    check_choice,
+    check_number,
+)
 from parsimo.errors import InputError
 
 # The correlation between one feature's values in two blocks. It reproduces the Bayes errors that
@@ -130,12 +134,10 @@ def make_classes(
 
 
 def _check_design(design: str, n_features: int, n_blocks: int, keep: float) -> None:
-    if design not in _DESIGNS:
-        raise InputError(f"design must be one of {', '.join(_DESIGNS)}, not {design!r}.")
+    check_choice("design", design, _DESIGNS)
     if design.startswith("partial") and (n_blocks != 3 or n_features % 5):
         raise InputError(f"The design {design!r} needs 3 blocks and a multiple of 5 features.")
-    if not 0 < keep <= 1:
-        raise InputError(f"keep must be above 0 and at most 1, not {keep!r}.")
+    check_number("keep", keep, above=0, most=1)
 
 
 def _banded_root(n_features: int, n_blocks: int) -> sparse.sparray:

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parsimo.checks import (
+    check_number,
+)
 from parsimo.datasets.draws import autoregressive
 from parsimo.errors import InputError
 
@@ -54,8 +57,7 @@ def make_regression(
             f"{n_samples} rows of {n_features} features cannot hold {n_signals} signals. Both "
             "sizes must be at least 1, and n_signals at most n_features."
         )
-    if not -1 < correlation < 1:
-        raise InputError(f"correlation must lie between -1 and 1, not {correlation!r}.")
+    check_number("correlation", correlation, above=-1, below=1)
     rng = np.random.default_rng(random_state)
     X = autoregressive(rng, n_samples, n_features, correlation)
     X /= np.sqrt(np.einsum("ij,ij->j", X, X) / n_samples)

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from parsimo.checks import (
+    check_choice,
+)
 from parsimo.data.outcomes import trial
 from parsimo.errors import InputError
 
@@ -103,8 +106,7 @@ def make_trial(
     -------
     SimulatedTrial
     """
-    if model not in MODELS:
-        raise InputError(f"model must be one of {', '.join(MODELS)}, not {model!r}.")
+    check_choice("model", model, MODELS)
     if not 2 <= len(shares) <= len(_ARMS) or min(shares) <= 0:
         raise InputError(f"shares must hold two to six positive numbers, not {shares!r}.")
     rng, arms = np.random.default_rng(random_state), list(_ARMS[: len(shares)])

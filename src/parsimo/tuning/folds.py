@@ -8,6 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from parsimo.checks import (
+    check_count,
+    random_generator,
+)
 from parsimo.errors import InputError
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -121,12 +125,11 @@ def make_folds(
     elif not isinstance(strata, Strata):
         strata = Strata.of_classes(strata)
     units = group_codes(groups, n_samples)
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise InputError(f"repeats must be a whole number of at least 1, not {repeats!r}.")
+    check_count("repeats", repeats)
 
     if isinstance(cv, Integral):
         n_folds, notes = _feasible_count(int(cv), strata, units, minimum)
-        rng = _generator(random_state)
+        rng = random_generator(random_state)
         assignments = [_assign(n_folds, strata, units, rng) for _ in range(repeats)]
         splits = [fold for assignment in assignments for fold in _from_labels(assignment)]
     elif repeats > 1:
@@ -178,17 +181,6 @@ def group_codes(groups: ArrayLike | None, n_samples: int) -> np.ndarray:
             "Give a row that belongs to no group a label of its own."
         )
     return label_codes(labels)
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"random_state must be a whole number of at least 0, or None, not {random_state!r}."
-        ) from error
 
 
 def _feasible_count(

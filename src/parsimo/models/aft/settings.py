@@ -1,11 +1,11 @@
 """The estimator's parameters, checked and put in the search's terms."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from parsimo.data.names import quote, suggest
+from parsimo.checks import check_choice, check_count, check_number
+from parsimo.data.names import quote
 from parsimo.data.table import Table
 from parsimo.errors import InputError
 from parsimo.models.aft.clinical import Ridge, Roles
@@ -18,15 +18,12 @@ LOSSES = (*LAWS, "stute")
 
 def read_settings(model: Any, n_genes: int) -> Settings:
     """Check the penalties' parameters."""
-    _check_choice("loss", model.loss, LOSSES)
-    _check_choice("penalty", model.penalty, ("auto", *PENALTIES))
+    check_choice("loss", model.loss, LOSSES)
+    check_choice("penalty", model.penalty, ("auto", *PENALTIES))
     for name in ("alpha", "initial_alpha"):
-        if getattr(model, name) is not None:
-            _check_strength(name, getattr(model, name))
-    if not (isinstance(model.l1_ratio, Real) and 0 < float(model.l1_ratio) <= 1):
-        raise InputError(f"l1_ratio must be above 0 and at most 1, not {quote(model.l1_ratio)}.")
-    if model.max_features is not None:
-        _check_count("max_features", model.max_features, least=0)
+        check_number(name, getattr(model, name), least=0, optional=True)
+    check_number("l1_ratio", model.l1_ratio, above=0, most=1)
+    check_count("max_features", model.max_features, least=0, optional=True)
     penalties = _penalties(model) if n_genes and model.max_features != 0 else ()
     lacks_first = "adaptive" in penalties and model.initial_alpha is None
     if model.cv is None and penalties and (model.alpha is None or lacks_first):
@@ -65,7 +62,7 @@ def read_roles(model: Any, table: Table) -> tuple[Positions, Roles]:
                 f"[('age', 'stage')], but one is {quote(pair)}."
             )
         pairs.add((min(inputs), max(inputs)))
-    _check_count("n_knots", model.n_knots, least=2)
+    check_count("n_knots", model.n_knots, least=2)
     roles = Roles(
         among_clinical(model.categorical, "categorical"),
         among_clinical(model.linear, "linear"),
@@ -95,20 +92,5 @@ def _ridge(model: Any) -> Ridge | None:
     if len(strengths) not in (1, 2):
         raise InputError("clinical_ridge must be a number, or a pair: (linear, smooth).")
     for strength in strengths:
-        _check_strength("clinical_ridge", strength)
+        check_number("clinical_ridge", strength, least=0)
     return Ridge(float(strengths[0]), float(strengths[-1]))
-
-
-def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"There is no {name} {quote(value)}. {suggest(value, choices)}")
-
-
-def _check_strength(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
-        raise InputError(f"{name} must be a finite number of at least 0, not {quote(value)}.")
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {quote(value)}.")

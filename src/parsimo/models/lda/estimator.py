@@ -11,9 +11,12 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from parsimo.checks import (
+    check_same_rows,
+)
 from parsimo.data.blocks import resolve_blocks, resolve_groups
 from parsimo.data.encoding import tolerate_unseen_levels
-from parsimo.data.names import count, examples
+from parsimo.data.names import examples
 from parsimo.data.table import Table, as_table
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.models.base import SparseModel, in_order_of
@@ -154,8 +157,7 @@ class IntegrativeLDA(
         """
         table = self._read_training(X)
         labels = inputs.checked_labels(in_order_of(X, y, "y"))
-        if len(labels) != len(table):
-            raise InputError(f"X has {count(len(table), 'row')}, but y has {len(labels):,}.")
+        check_same_rows(len(table), len(labels))
         self.classes_, codes = np.unique(labels, return_inverse=True)
         inputs.check_settings(self, len(self.classes_))
         blocks, block_names = resolve_blocks(table.names, table.shape[1], self.blocks)

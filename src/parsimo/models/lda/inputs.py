@@ -1,13 +1,17 @@
 """Checking the labels and settings of a classifier, and turning its table into numbers."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from parsimo.checks import (
+    check_choice,
+    check_count,
+    check_number,
+)
 from parsimo.data.encoding import Coding, Encoder
 from parsimo.data.names import count, examples, quote, suggest
 from parsimo.data.table import Table
@@ -42,16 +46,14 @@ def checked_labels(y: Any) -> np.ndarray:
 
 def check_settings(model: Any, n_classes: int) -> None:
     """Refuse settings that are out of range, or that do not go together."""
-    for name, choices in (("method", ("shrunk", "published")), ("missing", ("all", "complete"))):
-        if getattr(model, name) not in choices:
-            value = quote(getattr(model, name))
-            raise InputError(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value}.")
+    check_choice("method", model.method, ("shrunk", "published"))
+    check_choice("missing", model.missing, ("all", "complete"))
     if model.robust not in (None, True, False):
         raise InputError(f"robust must be True, False or None, not {quote(model.robust)}.")
-    _check_range("alpha", model.alpha, Real, 0, np.finfo(float).max, "a number of at least 0")
-    _check_range("group_ratio", model.group_ratio, Real, 0, 1, "between 0 and 1")
-    _check_range("shrinkage", model.shrinkage, Real, 0, 1, "between 0 and 1")
-    _check_range("max_features", model.max_features, Integral, 1, np.inf, "a whole number from 1")
+    check_number("alpha", model.alpha, least=0, optional=True)
+    for name in ("group_ratio", "shrinkage"):
+        check_number(name, getattr(model, name), least=0, most=1, optional=True)
+    check_count("max_features", model.max_features, optional=True)
     if model.method == "shrunk":
         if model.shrinkage == 0:
             raise InputError(
@@ -65,11 +67,6 @@ def check_settings(model: Any, n_classes: int) -> None:
         raise InputError("The published estimator has no shrinkage. Leave it at None.")
     elif model.alpha is not None and model.max_features is not None:
         raise InputError("With method='published', set alpha or max_features, but not both.")
-
-
-def _check_range(name: str, value: Any, kind: Any, low: float, high: float, wanted: str) -> None:
-    if value is not None and not (isinstance(value, kind) and low <= value <= high):
-        raise InputError(f"{name} must be {wanted}, or None, not {quote(value)}.")
 
 
 def checked_priors(priors: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -1,11 +1,16 @@
 """What a `TreatmentRule` refuses before it fits, and what it cautions about afterwards."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from parsimo.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+)
 from parsimo.data.names import count
 from parsimo.errors import InputError
 from parsimo.models.rule.overlap import Overlap
@@ -22,39 +27,19 @@ _SURPRISING_Z = 4.0
 
 
 def check_settings(settings: dict[str, Any]) -> None:
-    def is_number(name: str, low: float, high: float, kind: type = Real) -> bool:
-        value = settings[name]
-        return (
-            isinstance(value, kind) and not isinstance(value, bool) and low < settings[name] <= high
-        )
-
-    def is_model(name: str, method: str) -> bool:
-        return settings[name] is None or (
-            hasattr(settings[name], method) and not isinstance(settings[name], type)
-        )
-
-    flag, huge = bool | np.bool_, np.finfo(float).max
-    demands = {
-        "higher_is_better": (isinstance(settings["higher_is_better"], flag), "True or False"),
-        "intervals": (isinstance(settings["intervals"], flag), "True or False"),
-        "method": (settings["method"] in METHODS, " or ".join(map(repr, METHODS))),
-        "alpha": (settings["alpha"] is None or is_number("alpha", 0, huge), "a positive number"),
-        "max_features": (
-            settings["max_features"] is None or is_number("max_features", 0, huge, Integral),
-            "a whole number of at least 1",
-        ),
-        "significance": (is_number("significance", 0, 1), "above 0 and at most 1"),
-        "bootstrap_exponent": (is_number("bootstrap_exponent", 0, 1), "above 0 and at most 1"),
-        "n_bootstrap": (is_number("n_bootstrap", 19, huge, Integral), "a whole number from 20 up"),
-        "outcome_model": (is_model("outcome_model", "predict"), "a scikit-learn model"),
-        "propensity_model": (
-            is_model("propensity_model", "predict_proba"),
-            "a scikit-learn classifier with predict_proba",
-        ),
-    }
-    for name, (is_met, wanted) in demands.items():
-        if not is_met:
-            raise InputError(f"{name} must be {wanted}, not {settings[name]!r}.")
+    """Refuse a value that makes no sense, whatever the data."""
+    for name in ("higher_is_better", "intervals"):
+        check_flag(name, settings[name])
+    check_choice("method", settings["method"], METHODS)
+    check_number("alpha", settings["alpha"], above=0, optional=True)
+    check_count("max_features", settings["max_features"], optional=True)
+    for name in ("significance", "bootstrap_exponent"):
+        check_number(name, settings[name], above=0, most=1)
+    check_count("n_bootstrap", settings["n_bootstrap"], least=20)
+    for name, method in (("outcome_model", "predict"), ("propensity_model", "predict_proba")):
+        model = settings[name]
+        if model is not None and (isinstance(model, type) or not hasattr(model, method)):
+            raise InputError(f"{name} must be a scikit-learn model with {method}, not {model!r}.")
 
 
 def check_study(study: Study, published: bool) -> None:

@@ -11,6 +11,9 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from parsimo.checks import (
+    random_generator,
+)
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.outcomes import check_trial
 from parsimo.errors import InputError, ParsimoWarning
@@ -195,7 +198,7 @@ class TreatmentRule(SparseModel):
         terms, design = Terms.learn(table, self.ordinal, self.categorical, self.interactions)
         self.notes_ += terms.encoder.notes()
         folds = self._make_folds(len(study), study.strata(), groups)
-        rng = np.random.default_rng(self.random_state)
+        rng = random_generator(self.random_state)
 
         with isolated():
             learnt = learn(design, study, folds, recipe)
