@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from parsimo.data.outcomes import survival
+from parsimo.datasets.draws import autoregressive
 from parsimo.errors import InputError
 
 _EFFECTS = np.array([0.5, -0.5, 0.4, -0.4, 0.3, -0.3])
@@ -100,7 +100,7 @@ def make_survival(
 
     def draw(seed: int | None, n: int, p: int) -> tuple:
         rng = np.random.default_rng(seed)
-        genes = _autoregressive(rng, n, p)
+        genes = autoregressive(rng, n, p, 0.5)
         clinical, effect = _clinical_record(rng, n, interaction)
         location = effect + genes[:, _CAUSAL] @ (signal * _EFFECTS)
         log_time = location + noise * _NOISE[error](rng, n)
@@ -132,12 +132,6 @@ def demo_files(folder: Path) -> list[str]:
         *("--time", "years", "--event", "status", "--event-value", "Dead"),
         *("--clinical", ",".join(cohort.clinical)),
     ]
-
-
-def _autoregressive(rng: np.random.Generator, n: int, p: int) -> NDArray[np.float64]:
-    shocks = rng.normal(size=(n, p))
-    shocks[:, 1:] *= np.sqrt(1 - 0.5**2)
-    return lfilter([1.0], [1.0, -0.5], shocks, axis=1)
 
 
 def _clinical_record(

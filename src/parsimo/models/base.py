@@ -1,19 +1,22 @@
 """What the five estimators share."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from parsimo.data.names import count, quote
 from parsimo.data.outcomes import ids_of
 from parsimo.data.table import Table, align, as_table
-from parsimo.errors import InputError
+from parsimo.errors import InputError, ParsimoWarning
 from parsimo.models.summary import Summary
 from parsimo.storage import save_model
 from parsimo.tuning.folds import Folds, Strata, make_folds
@@ -59,6 +62,11 @@ class SparseModel(BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "selected_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
 
     # What a model supplies.
 
@@ -114,11 +122,20 @@ class SparseModel(BaseEstimator, ABC):
         self.notes_.extend(note for note in folds.notes if note not in self.notes_)
         return folds
 
+    def _caution(self, messages: Iterable[str], stacklevel: int = 2) -> None:
+        """Warn of limits to the fit, and keep them among its notes."""
+        for message in messages:
+            self.notes_.append(message)
+            warnings.warn(message, ParsimoWarning, stacklevel=stacklevel + 1)
+
+    def _feature_labels(self) -> np.ndarray:
+        """Return what the user calls each training column: its name, or else its position."""
+        names = getattr(self, "feature_names_in_", None)
+        return np.arange(self.n_features_in_) if names is None else names
+
     def _select(self, positions: ArrayLike) -> None:
         """Set ``selected_`` from column positions, which marks the model as fitted."""
-        positions = np.asarray(positions, dtype=int)
-        names = getattr(self, "feature_names_in_", None)
-        self.selected_ = positions if names is None else names[positions]
+        self.selected_ = self._feature_labels()[np.asarray(positions, dtype=int)]
 
 
 def in_order_of(X: Any, values: Any, name: str = "y") -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from parsimo.data.encoding import Encoder, tolerate_unseen_levels
+from parsimo.data.encoding import Encoder, fill_gaps, tolerate_unseen_levels
 from parsimo.data.kaplan_meier import kaplan_meier_weights
 from parsimo.data.table import Table
 from parsimo.engine import losses
@@ -282,11 +282,6 @@ class Cohort:
             self.origin + float(path.intercepts[step]) / precision,
             precision,
         )
-
-
-def fill_gaps(cells: NDArray, means: Array) -> NDArray:
-    """Return a copy with each column's mean in its gaps."""
-    return np.where(np.isnan(cells), means.astype(cells.dtype), cells)
 
 
 def _solve_alone(task: tuple[Problem, Array | None, float], X: NDArray) -> Any:

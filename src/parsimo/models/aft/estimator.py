@@ -1,13 +1,11 @@
 """The partly linear accelerated failure time estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from parsimo.data.encoding import Encoder
@@ -15,7 +13,7 @@ from parsimo.data.kaplan_meier import kaplan_meier_weights
 from parsimo.data.names import count, quote, suggest
 from parsimo.data.outcomes import check_survival
 from parsimo.data.table import Table
-from parsimo.errors import InputError, ParsimoWarning
+from parsimo.errors import InputError
 from parsimo.models.aft import cautions, describe
 from parsimo.models.aft.cohort import Cohort, Positions
 from parsimo.models.aft.curves import ResidualCurve
@@ -280,9 +278,7 @@ class PartlyLinearAFT(SurvivalPredictor):
         if self.loss == "stute":
             mass, size = self.weight_mass_, self.effective_size_
             serious += cautions.unreliable_weights(mass, size, self.n_events_)
-        self.notes_ += serious
-        for message in serious:
-            warnings.warn(message, ParsimoWarning, stacklevel=3)
+        self._caution(serious, stacklevel=3)
 
     def _facts(self) -> dict[str, str]:
         return describe.facts(self)
@@ -311,9 +307,3 @@ class PartlyLinearAFT(SurvivalPredictor):
         if name == "adaptive" and first is None:  # Its first stage was empty.
             name = "lasso"
         return frozen.set_params(penalty=name, alpha=float(alpha), initial_alpha=first)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.allow_nan = True
-        return tags

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from parsimo.data.encoding import tolerate_unseen_levels
+from parsimo.data.encoding import fill_gaps, tolerate_unseen_levels
 from parsimo.data.names import count, examples
 from parsimo.data.outcomes import check_survival
 from parsimo.errors import InputError, ParsimoWarning
-from parsimo.models.aft.cohort import Positions, fill_gaps
+from parsimo.models.aft.cohort import Positions
 from parsimo.models.aft.concordance import harrell_concordance
 from parsimo.models.aft.curves import ResidualCurve, to_time
 from parsimo.models.aft.effects import ClinicalEffects

@@ -236,11 +236,6 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         with tolerate_unseen_levels():
             return super().score(X, in_order_of(X, y), sample_weight)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _tune(self, task: "Task", table: Table, groups: Any) -> tuple[float, list[np.ndarray]]:
         from parsimo.models.concave.tuning import Tuner
 
@@ -250,11 +245,11 @@ class ConcaveRegression(RegressorMixin, SparseModel):
             task, table, self.encoder_, *settings
         ).choose()
         if self.criterion in ("aic", "bic") and 2 * task.design.n_columns > len(table):
-            self.notes_.append(
+            caution = (
                 f"{_CRITERIA[self.criterion]} keeps too many features unless the rows far "
                 "outnumber the columns. Use criterion='ebic' or 'cv'."
             )
-            warnings.warn(self.notes_[-1], ParsimoWarning, stacklevel=3)
+            self._caution([caution], stacklevel=3)
         return alpha, [point]
 
     def _facts(self) -> dict[str, str]:

@@ -233,7 +233,7 @@ class IntegrativeLDA(
         """The name, or position, of each column of ``coef_``."""
         if self.encoder_ is not None:
             return self.encoder_.design_names
-        return getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+        return self._feature_labels()
 
     @property
     def _sources(self) -> np.ndarray:
@@ -245,7 +245,6 @@ class IntegrativeLDA(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = self.method != "published"
         return tags
 
@@ -348,7 +347,7 @@ class IntegrativeLDA(
     def _selected_table(self) -> pd.DataFrame:
         rule = self.rules_[0]
         sources = self._sources[rule.columns]
-        names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+        names = self._feature_labels()
         table = describe.feature_table(
             rule, rule.columns, self.blocks_[sources], self.classes_, self.coef_[:, rule.columns]
         )

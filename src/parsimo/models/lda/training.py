@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from parsimo.data.encoding import constant_notes
 from parsimo.data.names import count, examples, quote
 from parsimo.data.table import column_chunks
 from parsimo.errors import InputError, ParsimoWarning
@@ -65,9 +66,7 @@ def unusable_notes(
         if len(found := names[unusable[left & affected]]):
             notes.append(f"Set aside {count(len(found), 'column')} {reason}: {examples(found)}.")
         left &= ~affected
-    if len(found := names[unusable[left]]):
-        notes.append(f"Set aside {count(len(found), 'constant column')}: {examples(found)}.")
-    return notes
+    return notes + constant_notes(names[unusable[left]])
 
 
 def _count_gaps(X: np.ndarray, blocks: np.ndarray) -> np.ndarray:

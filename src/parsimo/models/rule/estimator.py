@@ -1,6 +1,5 @@
 """The estimator."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from parsimo.checks import (
 )
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.outcomes import check_trial
-from parsimo.errors import InputError, ParsimoWarning
+from parsimo.errors import InputError
 from parsimo.models.base import SparseModel, in_order_of
 from parsimo.models.rule import checks, description, effects
 from parsimo.models.rule.bootstrap import bootstrap_effects
@@ -207,9 +206,7 @@ class TreatmentRule(SparseModel):
         self._decide(design, terms, study, learnt)
         self._estimate_effects(design, study, folds, learnt, int(rng.integers(2**32)))
 
-        for caution in checks.cautions(study, learnt.scores, self.overlap_, recipe.published):
-            self.notes_.append(caution)
-            warnings.warn(caution, ParsimoWarning, stacklevel=2)
+        self._caution(checks.cautions(study, learnt.scores, self.overlap_, recipe.published))
         self._select(self.decision_.inputs[self.decision_.ranking()])
         return self
 
@@ -253,8 +250,7 @@ class TreatmentRule(SparseModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
     def _study(self, y: np.ndarray, groups: ArrayLike | None, horizon: float | None) -> Study:

@@ -1,7 +1,6 @@
 """The estimator."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from parsimo.data.names import column_names
 from parsimo.data.table import Table
 from parsimo.engine.arrays import Floats, Ints
 from parsimo.engine.scca.columns import Columns
-from parsimo.errors import InputError, ParsimoWarning
+from parsimo.errors import InputError
 from parsimo.models.base import SparseModel, in_order_of
 from parsimo.models.scca import features, graphs, notes, tables
 from parsimo.models.scca.ancestry import Ancestry
@@ -289,8 +288,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = True
         return tags
 
     def _read_features(self, X: Any) -> Genotypes | Table:
@@ -366,13 +364,7 @@ class MultiTaskSCCA(TransformerMixin, SparseModel):
         self.chromosomes_ = features.chromosome_spans(places)
         self.notes_ += notes.set_aside(fit, self._feature_labels(), self.trait_names_)
         self.notes_ += notes.empty_pairs(fit, self.classes_)
-        for caution in notes.cautions(fit):
-            self.notes_.append(caution)
-            warnings.warn(caution, ParsimoWarning, stacklevel=3)
-
-    def _feature_labels(self) -> np.ndarray:
-        names = getattr(self, "feature_names_in_", None)
-        return np.arange(self.n_features_in_) if names is None else names
+        self._caution(notes.cautions(fit), stacklevel=3)
 
     def _needed(self) -> Ints:
         """Return the columns of X that scoring reads."""
