@@ -52,7 +52,7 @@ def facts(model: "PartlyLinearAFT") -> dict[str, str]:
     """Return the summary's heading lines."""
     n_censored = model.n_samples_ - model.n_events_
     lines = {
-        "People": f"{model.n_samples_:,}: {model.n_events_:,} events, {n_censored:,} censored",
+        "Samples": f"{model.n_samples_:,}: {model.n_events_:,} events, {n_censored:,} censored",
         "Longest follow-up": f"{model.follow_up_:.4g}",
         "Model": f"{LOSS_NAMES[model.loss]}, scale {model.scale_:.3g}",
         "Penalty": PENALTY_NAMES[model.penalty_],

@@ -26,7 +26,7 @@ def feature_table(
 ) -> pd.DataFrame:
     """List the rule's columns, the weightiest first. The arguments describe those columns."""
     centres = rule.origin[:, None] + rule.scale[:, None] * rule.centres
-    coef_names = ["coef"] if len(classes) == 2 else [f"coef_{label}" for label in classes]
+    coef_names = ["coefficient"] if len(classes) == 2 else [f"coef_{label}" for label in classes]
     table = pd.DataFrame(
         {
             "feature": terms,
