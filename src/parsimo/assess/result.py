@@ -10,6 +10,7 @@ import pandas as pd
 from parsimo.assess.intervals import LEVEL
 from parsimo.assess.job import Metric
 from parsimo.data.names import count
+from parsimo.errors import InputError
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -157,6 +158,13 @@ class Evaluation:
             score = self.metric.text(row["score"])
             lines.append(f"  {name:<{width}}  {score}, {self.describe_difference(name)}")
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+
+def evaluation_of(job: str, result: Any) -> Evaluation:
+    """Return ``result``, which must be the evaluation of a model of this job."""
+    if not isinstance(result, Evaluation) or result.job != job:
+        raise InputError(f"This needs the result of parsimo.evaluate for a model of the {job} job.")
+    return result
 
 
 def plain(value: Any) -> Any:

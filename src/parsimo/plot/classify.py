@@ -9,7 +9,7 @@ from sklearn.metrics import roc_curve
 
 from parsimo.assess.classify import auc, probability_column
 from parsimo.assess.intervals import FOLD_DEPENDENCE, wilson
-from parsimo.assess.result import Evaluation
+from parsimo.assess.result import Evaluation, evaluation_of
 from parsimo.errors import InputError
 from parsimo.models.base import in_order_of
 from parsimo.plot import style
@@ -51,7 +51,7 @@ def scores(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None)
         jitter = np.random.default_rng(0).uniform(-0.28, 0.28, len(logs))
         points = np.column_stack([logs[:, 1] - logs[:, 0], members[:, 1] + jitter])
         style.label_rows(ax, list(classes), 16)
-        ax.axvline(0, color=style.GREY, linewidth=0.9, linestyle="--")
+        ax.axvline(0, **style.REFERENCE)
         ax.set_xlabel(f"{(prefix + 'log-odds').capitalize()} of {style.literal(classes[1])}")
     else:
         logs -= logs.mean(axis=1, keepdims=True)
@@ -163,9 +163,7 @@ def confusion(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def _held_out(result: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the classes, and by row and class the true membership and the probability."""
-    if not isinstance(result, Evaluation) or result.job != "classify":
-        raise InputError("This plot needs the result of parsimo.evaluate for a classifier.")
-    classes = result.details["confusion"].index.to_numpy()
+    classes = evaluation_of("classify", result).details["confusion"].index.to_numpy()
     chances = result.predictions[[probability_column(label) for label in classes]].to_numpy()
     return classes, result.predictions["observed"].to_numpy()[:, None] == classes, chances
 

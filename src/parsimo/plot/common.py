@@ -119,7 +119,7 @@ def stability(table: pd.DataFrame, *, top: int = 20, ax: Axes | None = None) -> 
         return style.say_empty(ax, "No feature was selected in any subsample")
     rows = style.label_rows(ax, list(shown["feature"]))
     frequency, selected = shown["frequency"].to_numpy(), shown["selected"].to_numpy()
-    ax.axvline(STABLE, color=style.GREY, linewidth=0.9, linestyle="--")
+    ax.axvline(STABLE, **style.REFERENCE)
     ax.hlines(rows, 0, frequency, color=style.FAINT, linewidth=1.5, zorder=1)
     dots = [
         ax.scatter(

@@ -42,7 +42,7 @@ def path(source: Any, *, names: Any = None, labelled: int = 6, ax: Axes | None =
         for k, j in enumerate(order[:labelled])
     ]
     if chosen:
-        ax.axvline(chosen, color=style.GREY, linewidth=0.9, linestyle="--")
+        ax.axvline(chosen, **style.REFERENCE)
     style.penalty_axis(ax)
     ax.set_ylabel(label)
     if lines:

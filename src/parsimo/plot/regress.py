@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from parsimo.assess.result import Evaluation
+from parsimo.assess.result import Evaluation, evaluation_of
 from parsimo.errors import InputError
 from parsimo.plot import style
 
@@ -53,14 +53,12 @@ def predicted(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
         Where to draw.
     """
-    if not isinstance(result, Evaluation) or result.job != "regress":
-        raise InputError("This plot needs the result of parsimo.evaluate for a ConcaveRegression.")
-    first = result.predictions[result.predictions["repeat"] == 0]
+    first = evaluation_of("regress", result).predictions.query("repeat == 0")
     ax = style.prepare(ax)
     look: dict[str, Any] = {"color": style.ACCENT, "edgecolor": "white", "linewidth": 0.4}
     look |= {"s": 22} if len(first) < style.RASTER_FROM else {"s": 8, "rasterized": True}
     ax.scatter(first["prediction"], first["observed"], alpha=0.8, **look)
     centre = float(first["prediction"].mean())
-    ax.axline((centre, centre), slope=1, color=style.GREY, linewidth=0.9, linestyle="--")
+    ax.axline((centre, centre), slope=1, **style.REFERENCE)
     ax.set(xlabel="Held-out prediction", ylabel="Observed outcome")
     return ax

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -17,6 +18,8 @@ INK = "#1f2933"
 GREY = "#7b8794"
 FAINT = "#d5dae0"
 
+# A line of reference: no effect, perfect agreement, or a chosen value.
+REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": "--"}
 SIZE = (4.6, 3.5)
 
 # Beyond this many points a scatter is stored as an image, which keeps vector files small.
@@ -89,14 +92,20 @@ def label_rows(ax: Axes, labels: Sequence[Any], width: int = 28) -> np.ndarray:
     return rows
 
 
+def plain_log_ticks(axis: Axis) -> None:
+    """Mark a logarithmic axis with plain numbers, at 1, 2 and 5 where there is room."""
+    low, high = sorted(axis.get_view_interval())
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def penalty_axis(ax: Axes) -> None:
     """Make x a logarithmic axis of alpha, on which models grow from left to right."""
     ax.set_xscale("log")
     low, high = sorted(ax.get_xlim())
     ax.set_xlim(high, low)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(ax.xaxis)
     ax.set_xlabel("Penalty (alpha)")
 
 

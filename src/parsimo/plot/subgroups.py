@@ -36,7 +36,7 @@ def forest(model: "TreatmentRule", *, ax: Axes | None = None) -> Axes:
         colour, marker = _KINDS[row.kind]
         ax.plot([row.lower, row.upper], [height, height], color=colour, linewidth=1.8)
         ax.plot(row.estimate, height, marker, color=colour, markeredgecolor="white")
-    ax.axvline(0, color=style.GREY, linewidth=0.9, linestyle="--")
+    ax.axvline(0, **style.REFERENCE)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.set_xlabel(f"Difference in {measure(model)}\n({good_direction(model)})")
     return ax

@@ -7,14 +7,11 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import (
-    FuncFormatter,
-    LogLocator,
     MaxNLocator,
-    NullFormatter,
     PercentFormatter,
 )
 
-from parsimo.assess.result import Evaluation
+from parsimo.assess.result import Evaluation, evaluation_of
 from parsimo.assess.survival import outcome_of
 from parsimo.assess.survival_metrics import quantile_groups
 from parsimo.data.kaplan_meier import KaplanMeier, kaplan_meier
@@ -54,13 +51,12 @@ def effect(model: Any, term: Any, *, ax: Axes | None = None) -> Axes:
     ]
     if len(handles) > 1:
         style.legend(ax, handles, [f"{inputs.columns[1]} {_text(value)}" for value, _ in series])
-    ax.axhline(1, color=style.GREY, linewidth=0.9, linestyle="--")
+    ax.axhline(1, **style.REFERENCE)
     ax.set(yscale="log", xlabel=style.literal(inputs.columns[0], 50), ylabel="Time ratio")
+    style.plain_log_ticks(ax.yaxis)
     low, high = ax.get_ylim()
-    ticks = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
-    ax.yaxis.set_major_locator(MaxNLocator(5) if high < 6 * low else ticks)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.yaxis.set_minor_formatter(NullFormatter())
+    if high < 6 * low:
+        ax.yaxis.set_major_locator(MaxNLocator(5))
     return ax
 
 
@@ -94,7 +90,7 @@ def risk_groups(result: Evaluation, *, n_groups: int = 3, ax: Axes | None = None
     ax : Axes, optional
         Where to draw.
     """
-    held_out = _checked(result).predictions.query("repeat == 0")
+    held_out = evaluation_of("survival", result).predictions.query("repeat == 0")
     if not 1 <= n_groups <= len(style.PALETTE):
         raise InputError(f"n_groups must be from 1 to {len(style.PALETTE)}, not {n_groups}.")
     risk, folds = held_out["risk"], held_out["fold"].to_numpy()
@@ -151,18 +147,15 @@ def survival_calibration(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
         Where to draw.
     """
-    table, horizon = _checked(result).details["calibration"], result.details["horizon"]
+    table, horizon = (
+        evaluation_of("survival", result).details["calibration"],
+        result.details["horizon"],
+    )
     ax = style.prepare(ax)
-    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.9, linestyle="--")
+    ax.plot([0, 1], [0, 1], **style.REFERENCE)
     ax.vlines(table["predicted"], table["lower"], table["upper"], color=style.ACCENT)
     ax.plot(table["predicted"], table["observed"], "o", color=style.ACCENT)
     ax.set(xlabel=f"Predicted survival at time {horizon:g}", ylabel="Observed (Kaplan-Meier)")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1.0, decimals=0))
     return ax
-
-
-def _checked(result: Any) -> Evaluation:
-    if getattr(result, "job", None) != "survival":
-        raise InputError("This plot needs the result of parsimo.evaluate on a survival model.")
-    return result
