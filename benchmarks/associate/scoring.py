@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import parsimo as pm
+from benchmarks.common.tables import mean_and_error
 from tests.associate.oracle import f1
 
 
@@ -55,9 +56,4 @@ def mean_correlation(x_scores, y_scores, labels):
 
 def with_errors(draws):
     """Write each column's mean over the draws, with its standard error in brackets."""
-    draws = np.asarray(draws, dtype=float)
-    errors = draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
-    return [
-        None if np.isnan(mean) else f"{mean:z.3f} ({error:.3f})"
-        for mean, error in zip(draws.mean(axis=0), errors, strict=True)
-    ]
+    return [mean_and_error(column) for column in np.transpose(draws)]

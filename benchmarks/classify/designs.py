@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.common.tables import mean_and_error
 from parsimo import IntegrativeLDA
 from parsimo.datasets.classify import SimulatedClasses
 
@@ -33,5 +34,4 @@ def error_of(cohort: SimulatedClasses, **settings: Any) -> float:
 
 def percent(errors: Any) -> str:
     """Show a mean error, with its standard error in brackets."""
-    values = 100 * np.asarray(errors)
-    return f"{values.mean():.1f} ({values.std(ddof=1) / np.sqrt(len(values)):.1f})"
+    return mean_and_error(100 * np.asarray(errors), 1)

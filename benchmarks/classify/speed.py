@@ -3,14 +3,13 @@
 Run as ``python -m benchmarks.classify.speed``, with one BLAS thread.
 """
 
-import tracemalloc
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.common.r import run_r
 from benchmarks.common.tables import hardware_line, markdown_table
-from benchmarks.common.timing import cpu_time
+from benchmarks.common.timing import cpu_time, peak_bytes
 from parsimo import IntegrativeLDA
 from parsimo.datasets import make_classes
 
@@ -22,19 +21,12 @@ list(seconds = run$seconds, coef = coef(run$value, s = "lambda.min"))
 """
 
 
-def peak_bytes(X: pd.DataFrame, y: pd.Series) -> int:
-    tracemalloc.start()
-    IntegrativeLDA().fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
 def measure(n: int, p: int, n_blocks: int) -> list[object]:
     cohort = make_classes(n, p // n_blocks, n_blocks, effect=0.5)
     seconds, model = cpu_time(lambda: IntegrativeLDA().fit(cohort.X, cohort.y))
     peer = run_r(GLMNET, X=cohort.X, y=cohort.y)
     intercept, *coef = np.ravel(peer["coef"])
+    peak = peak_bytes(partial(IntegrativeLDA().fit, cohort.X, cohort.y))
     return [
         f"{n:,} x {p:,}",
         n_blocks,
@@ -43,7 +35,7 @@ def measure(n: int, p: int, n_blocks: int) -> list[object]:
         f"{peer['seconds'] / seconds:.1f}x",
         f"{cohort.error_rate(model.coef_, model.intercept_):.1%}",
         f"{cohort.error_rate(np.array(coef), intercept):.1%}",
-        f"{peak_bytes(cohort.X, cohort.y) / 1e6:.0f} of {8 * n * p / 1e6:.0f}",
+        f"{peak / 1e6:.0f} of {8 * n * p / 1e6:.0f}",
     ]
 
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -21,6 +22,15 @@ def significant(value: float, digits: int = 3) -> str:
     if 0 < abs(value) < 1e-4:
         return np.format_float_scientific(value, digits - 1, trim="-", exp_digits=1)
     return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
+def mean_and_error(draws: ArrayLike, digits: int = 3) -> str:
+    """Write the mean of the draws that exist, with its standard error in brackets."""
+    values = np.asarray(draws, dtype=float)
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return "-"
+    return f"{values.mean():z.{digits}f} ({values.std(ddof=1) / len(values) ** 0.5:.{digits}f})"
 
 
 def hardware_line() -> str:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,6 +39,16 @@ class Usage(NamedTuple):
 
     seconds: float
     peak_bytes: int
+
+
+def peak_bytes(job: Callable[[], object]) -> int:
+    """Return the most memory that Python and NumPy held for `job` at any one time."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def process_usage(command: Sequence[Any], **options: Any) -> Usage:

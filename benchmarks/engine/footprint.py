@@ -2,15 +2,15 @@
 
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import parsimo as pm
 from benchmarks.common.environments import one_thread
 from benchmarks.common.tables import markdown_table
-from benchmarks.common.timing import process_usage
+from benchmarks.common.timing import peak_bytes, process_usage
 from benchmarks.engine.cases import CASES
 
 _FIT = """
@@ -51,8 +51,5 @@ def memory() -> str:
 
 def _peak(function: Callable[..., object], X: np.ndarray, y: np.ndarray) -> float:
     function(X[:, :1000].copy(order="K"), y)
-    tracemalloc.start()
-    function(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(partial(function, X, y))
     return peak / _MEGABYTE

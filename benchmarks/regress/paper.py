@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from benchmarks.common.tables import hardware_line, markdown_table
+from benchmarks.common.tables import hardware_line, markdown_table, mean_and_error
 from benchmarks.regress import families
 from benchmarks.regress.families import solve
 
@@ -32,10 +32,9 @@ def compare(p: int, n: int, penalty: str, draws: int, limit: float) -> list[str]
         figures.append([proof.objective, *gaps[:2], gaps[2:].mean()])
         ties += gaps[2:].min() < 0.01
         proved += [proof.scope] * (proof.status == "optimal")
-    means, errors = np.mean(figures, axis=0), np.std(figures, axis=0, ddof=1) / np.sqrt(draws)
     return [
         f"{p}/{n}",
-        *(f"{mean:z.2f} ({error:.2f})" for mean, error in zip(means, errors, strict=True)),
+        *(mean_and_error(column, 2) for column in np.transpose(figures)),
         f"{ties} of {draws}",
         f"{proved.count('global')} + {proved.count('box')}",
     ]

@@ -2,14 +2,13 @@
 
 import argparse
 import itertools
-import tracemalloc
 from functools import partial
 
 import numpy as np
 
 import parsimo as pm
 from benchmarks.common.tables import hardware_line, markdown_table
-from benchmarks.common.timing import cpu_time
+from benchmarks.common.timing import cpu_time, peak_bytes
 from benchmarks.regress import families
 from parsimo.datasets import make_regression
 
@@ -48,10 +47,7 @@ def growth() -> str:
         X, y, _ = make_regression(n, p)
         fit = partial(pm.ConcaveRegression(solver="heuristic").fit, X, y)
         seconds = cpu_time(fit, repeats=2)[0]
-        tracemalloc.start()
-        fit()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(fit)
         rows.append([f"{n:,}", f"{p:,}", seconds, X.nbytes / 1e6, peak / 1e6])
     return markdown_table(["Rows", "Columns", "Seconds", "Input, MB", "Further peak, MB"], rows)
 

@@ -11,15 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common.tables import markdown_table
-from benchmarks.subgroups.trials import (
-    SURVIVAL,
-    accuracy,
-    coverage,
-    fits,
-    mean_and_error,
-    population,
-)
+from benchmarks.common.tables import markdown_table, mean_and_error
+from benchmarks.subgroups.trials import SURVIVAL, accuracy, coverage, fits, population
 from parsimo import TreatmentRule, trial
 
 PRINTED_SIGNS = {

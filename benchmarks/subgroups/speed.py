@@ -4,7 +4,6 @@ python -m benchmarks.subgroups.speed [peer] [growth]     (needs `pip install eco
 """
 
 import argparse
-import tracemalloc
 import warnings
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common.tables import hardware_line, markdown_table
-from benchmarks.common.timing import cpu_time
+from benchmarks.common.timing import cpu_time, peak_bytes
 from parsimo import TreatmentRule
 from parsimo.datasets.subgroups import SimulatedTrial, make_trial
 
@@ -76,10 +75,7 @@ def growth_table() -> str:
         fit = partial(TreatmentRule().fit, X, study.y)
         TreatmentRule().fit(X[:300, :20], study.y[:300])
         seconds, _ = cpu_time(fit, 1)
-        tracemalloc.start()
-        TreatmentRule(intervals=False).fit(X, study.y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(partial(TreatmentRule(intervals=False).fit, X, study.y))
         rows.append([model, f"{n:,} x {p:,}", seconds, X.nbytes / 1e6, peak / 1e6])
     return markdown_table(["Model", "Size", "CPU seconds", "Input, MB", "Further memory, MB"], rows)
 

@@ -8,15 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common.tables import markdown_table
-from benchmarks.subgroups.trials import (
-    SURVIVAL,
-    accuracy,
-    coverage,
-    fits,
-    mean_and_error,
-    population,
-)
+from benchmarks.common.tables import markdown_table, mean_and_error
+from benchmarks.subgroups.trials import SURVIVAL, accuracy, coverage, fits, population
 
 FOUR_ARMS = (1, 1, 1, 1)
 Case = tuple[str, int, dict[str, Any]]

@@ -52,12 +52,3 @@ def coverage(model: TreatmentRule, new: SimulatedTrial) -> np.ndarray:
         if len(differences) and np.isfinite(row.lower):
             covered[k] = row.lower <= differences.mean() <= row.upper
     return covered
-
-
-def mean_and_error(values: Any, digits: int = 3) -> str:
-    """Write the mean of the values that exist, with its standard error."""
-    values = np.asarray(values, dtype=float)
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return "-"
-    return f"{values.mean():.{digits}f} ({values.std(ddof=1) / len(values) ** 0.5:.{digits}f})"

@@ -1,7 +1,6 @@
 """CPU time of the survival model beside glmnet's Cox fit, and its growth with the data."""
 
 import argparse
-import tracemalloc
 import warnings
 from functools import partial
 
@@ -10,7 +9,7 @@ import numpy as np
 import parsimo as pm
 from benchmarks.common.r import run_r
 from benchmarks.common.tables import hardware_line, markdown_table
-from benchmarks.common.timing import cpu_time
+from benchmarks.common.timing import cpu_time, peak_bytes
 from parsimo.datasets.survival import make_survival
 from parsimo.engine import losses
 from parsimo.engine.path import solve_paths
@@ -85,10 +84,7 @@ def growth_rows() -> list[list]:
         cohort = make_survival(n, p)
         model = pm.PartlyLinearAFT(cohort.clinical)
         seconds, _ = cpu_time(partial(model.fit, cohort.X, cohort.y))
-        tracemalloc.start()
-        model.fit(cohort.X, cohort.y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(partial(model.fit, cohort.X, cohort.y))
         rows.append([f"{n:,} x {p:,}", seconds, 8 * n * p / 1e6, peak / 1e6])
     return rows
 
