@@ -22,9 +22,7 @@ from parsimo.assess.wrappers import (
     transform,
     unwrap,
 )
-from parsimo.checks import (
-    check_count,
-)
+from parsimo.checks import check_count
 from parsimo.errors import InputError
 from parsimo.models.base import SparseModel
 from parsimo.tuning.folds import make_folds

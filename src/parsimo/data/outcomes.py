@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from parsimo.checks import (
-    check_same_rows,
-)
+from parsimo.checks import check_same_rows
 from parsimo.data.names import count, examples
 from parsimo.errors import InputError
 

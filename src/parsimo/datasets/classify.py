@@ -8,10 +8,7 @@ import pandas as pd
 from scipy import linalg, sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
 
-from parsimo.checks import (
-    check_choice,
-    check_number,
-)
+from parsimo.checks import check_choice, check_number
 from parsimo.errors import InputError
 
 # The correlation between one feature's values in two blocks. It reproduces the Bayes errors that

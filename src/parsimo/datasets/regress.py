@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsimo.checks import (
-    check_number,
-)
+from parsimo.checks import check_number
 from parsimo.datasets.draws import autoregressive
 from parsimo.errors import InputError
 

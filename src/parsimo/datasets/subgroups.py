@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from parsimo.checks import (
-    check_choice,
-)
+from parsimo.checks import check_choice
 from parsimo.data.outcomes import trial
 from parsimo.errors import InputError
 

@@ -8,10 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parsimo.checks import (
-    check_count,
-    random_generator,
-)
+from parsimo.checks import check_count, random_generator
 from parsimo.errors import InputError
 
 Fold = tuple[np.ndarray, np.ndarray]

@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from parsimo.checks import (
-    check_number,
-)
+from parsimo.checks import check_number
 from parsimo.engine.exact.certificate import Solution
 from parsimo.engine.exact.constraints import finite_array, read_constraints
 from parsimo.engine.exact.design import Design

@@ -8,12 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from parsimo.checks import (
-    check_choice,
-    check_count,
-    check_number,
-    random_generator,
-)
+from parsimo.checks import check_choice, check_count, check_number, random_generator
 from parsimo.engine.concave import DEFAULT_GAMMA, LINEAR_END
 from parsimo.engine.exact.certificate import Stopwatch
 from parsimo.engine.exact.lla import STARTS, starting_weights

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from parsimo.checks import (
-    check_same_rows,
-)
+from parsimo.checks import check_same_rows
 from parsimo.data.names import count, quote
 from parsimo.errors import InputError
 

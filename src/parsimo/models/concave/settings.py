@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsimo.checks import (
-    check_choice,
-    check_count,
-    check_number,
-)
+from parsimo.checks import check_choice, check_count, check_number
 from parsimo.data.table import Table
 from parsimo.engine.exact.constraints import finite_array, read_constraints
 from parsimo.engine.exact.options import Options, draw_seed, penalty_shape

@@ -11,9 +11,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from parsimo.checks import (
-    check_same_rows,
-)
+from parsimo.checks import check_same_rows
 from parsimo.data.blocks import resolve_blocks, resolve_groups
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.names import examples

@@ -7,11 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from parsimo.checks import (
-    check_choice,
-    check_count,
-    check_number,
-)
+from parsimo.checks import check_choice, check_count, check_number
 from parsimo.data.encoding import Coding, Encoder
 from parsimo.data.names import count, examples, quote, suggest
 from parsimo.data.table import Table

@@ -5,12 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parsimo.checks import (
-    check_choice,
-    check_count,
-    check_flag,
-    check_number,
-)
+from parsimo.checks import check_choice, check_count, check_flag, check_number
 from parsimo.data.names import count
 from parsimo.errors import InputError
 from parsimo.models.rule.overlap import Overlap

@@ -10,9 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from parsimo.checks import (
-    random_generator,
-)
+from parsimo.checks import random_generator
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.outcomes import check_trial
 from parsimo.errors import InputError

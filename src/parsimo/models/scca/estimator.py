@@ -11,9 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from parsimo.checks import (
-    random_generator,
-)
+from parsimo.checks import random_generator
 from parsimo.data.encoding import tolerate_unseen_levels
 from parsimo.data.genotypes import Genotypes
 from parsimo.data.names import column_names

@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from parsimo.checks import (
-    check_choice,
-    check_count,
-    check_number,
-)
+from parsimo.checks import check_choice, check_count, check_number
 from parsimo.errors import InputError
 from parsimo.models.scca.permutation import LEVEL
 from parsimo.models.scca.phenotypes import Phenotypes, n_free
