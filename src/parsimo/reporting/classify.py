@@ -6,7 +6,7 @@ from parsimo import plot
 from parsimo.assess.classify import LARGEST_CLASS, MAJORITY_VOTE
 from parsimo.assess.result import Evaluation
 from parsimo.data.names import count
-from parsimo.reporting.story import Exhibit, Figure, Story, Table
+from parsimo.reporting.story import STANDING, Exhibit, Figure, Story, Table
 
 _LONG_PANEL = 50
 _NAMED_BLOCKS = 6
@@ -40,9 +40,8 @@ class ClassifyStory(Story):
         blocks = result.baselines.drop([LARGEST_CLASS, MAJORITY_VOTE], errors="ignore")
         if len(blocks) and result.beats_baseline:
             best = blocks["score"].idxmax()
-            standing = {1: "better than", 0: "not clearly different from", -1: "worse than"}
             sentences.append(
-                f"Joining the blocks is {standing[result.standing(best)]} using the best of them, "
+                f"Joining the blocks is {STANDING[result.standing(best)]} using the best of them, "
                 f"{best} ({result.metric.text(blocks.loc[best, 'score'])})."
             )
         return sentences

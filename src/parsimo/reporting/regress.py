@@ -6,13 +6,12 @@ from parsimo import plot
 from parsimo.assess.regress import COVARIATES, LASSO, MEAN
 from parsimo.assess.result import Evaluation
 from parsimo.data.names import count
-from parsimo.reporting.story import Exhibit, Figure, Story, Tile
+from parsimo.reporting.story import STANDING, Exhibit, Figure, Story, Tile
 
 _PENALTIES = {
     "mcp": "the minimax concave penalty (MCP)",
     "scad": "the smoothly clipped absolute deviation penalty (SCAD)",
 }
-_STANDINGS = {1: "better than", 0: "not clearly different from", -1: "worse than"}
 
 
 class RegressStory(Story):
@@ -30,7 +29,7 @@ class RegressStory(Story):
     def verdict(self, result: Evaluation) -> list[str]:
         scores = result.baselines["score"]
         rivals = [
-            f"{_STANDINGS[result.standing(name)]} {name} ({result.metric.text(scores[name])})"
+            f"{STANDING[result.standing(name)]} {name} ({result.metric.text(scores[name])})"
             for name in (COVARIATES, LASSO)
             if name in scores
         ]
