@@ -1,6 +1,6 @@
 """What a second core gains on `evaluate` and `stability`, and the time of a whole job.
 
-Run ``python -m benchmarks.evaluation.speed [--data DIR]`` on an otherwise idle machine. Every time
+Run ``python -m benchmarks.evaluation.speed [--data DIR]`` on an otherwise idle machine. Each time
 is wall time in a new process, so it includes starting any workers.
 """
 
