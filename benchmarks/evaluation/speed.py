@@ -28,10 +28,10 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("evaluate", 300, 30_000, {}),
-    Case("evaluate", 100, 500, {"repeats": 15}),
-    Case("stability", 300, 10_000, {}),
-    Case("stability", 100, 500, {"n_subsamples": 250}),
+    Case("evaluate", 300, 70_000, {}),
+    Case("evaluate", 100, 500, {"repeats": 30}),
+    Case("stability", 300, 25_000, {}),
+    Case("stability", 100, 500, {"n_subsamples": 1000}),
 ]
 
 
@@ -43,7 +43,10 @@ def time_case(case: Case, n_jobs: int) -> tuple[float, Any]:
     model, function = pm.IntegrativeLDA().fit(X, y), getattr(pm, case.function)
     start = time.perf_counter()
     result = function(model, X, y, n_jobs=n_jobs, **case.options)
-    return time.perf_counter() - start, getattr(result, "predictions", result)
+    seconds = time.perf_counter() - start
+    for worker in multiprocessing.active_children():  # Or this process waits for them to idle out.
+        worker.terminate()
+    return seconds, getattr(result, "predictions", result)
 
 
 def time_command(folder: Path) -> float:
