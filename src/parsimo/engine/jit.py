@@ -1,6 +1,5 @@
 """The decorators that compile kernels, and the cache that keeps them between processes."""
 
-import gc
 import hashlib
 import os
 import re
@@ -73,19 +72,6 @@ class _LinkedLibrary(JITCodeLibrary):
         self._finalized = True
 
 
-class _UncollectedCompiler(Compiler):
-    """Compiles with the cycle collector paused, which saves over a second of the first fit."""
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if was_enabled:
-                gc.enable()
-
-
 class _LinkingCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.flags.no_compile = True
@@ -103,9 +89,8 @@ def _compile(function: Function, **options: Any) -> Function:
     folder = _cache_folder(function.__module__)
     config: Any = numba.config
     configured, config.CACHE_DIR = config.CACHE_DIR, folder or ""
-    options |= {"cache": bool(folder), "pipeline_class": _UncollectedCompiler}
     try:
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+        return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS, **options)(function))
     finally:
         config.CACHE_DIR = configured
 
