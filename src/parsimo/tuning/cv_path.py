@@ -1,5 +1,6 @@
 """`cv_path`: a path on all the rows, and its held-out loss over folds that share one copy of X."""
 
+import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from parsimo.engine import losses
 from parsimo.engine.arrays import Floats, Numbers
-from parsimo.engine.fit_path import check_tolerance, state_problem, warn_if_cut_short
+from parsimo.engine.fit_path import check_tolerance, fit_path, state_problem, warn_if_cut_short
 from parsimo.engine.path import solve_compressed, solve_paths
 from parsimo.engine.problem import Path, Problem
 from parsimo.engine.tall import compress, is_tall
@@ -67,6 +68,7 @@ def cv_path(
     random_state : int
         The seed of the shuffle.
     """
+    inspect.signature(fit_path).bind(X, y, **settings)  # Refuses a keyword that it lacks.
     matrix, problem = state_problem(X, y, **settings)
     n = len(matrix)
     folds = make_folds(
