@@ -59,7 +59,7 @@ class _LinkedLibrary(JITCodeLibrary):
     """Code that is only ever linked into a caller.
 
     Numba would optimise it and emit machine code, callees included, at every level of a call tree.
-    Leaving both to the outermost kernel more than halves the time of the first fit.
+    Leaving both to the outermost kernel cuts the time of the first fit by about 40%.
     """
 
     def _optimize_functions(self, module: Any) -> None:

@@ -12,7 +12,7 @@ from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, 
 from parsimo.engine.window import advance
 from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
 
-_FIRST_CELLS = 2**25
+_FIRST_CELLS = 2**25  # Caps the first core of a tall problem at about 256 MB.
 NO_BLOCKS = np.zeros(0, np.int64)
 
 
@@ -40,8 +40,8 @@ class Solver:
         self.width = len(self.rows.residual)
         self.n_blocks = len(layout.group)
         self.largest_block = 1 if self.n_blocks == p else int(np.diff(layout.starts).max())
-        self.catalogue, self.unpenalised = self._catalogue(gain)
         self.state = self._initial_state(tol)
+        self.catalogue, self.unpenalised = self._catalogue(gain)
         self.has_ridge = bool(np.any(problem.penalty.l2) or np.any(problem.penalty.ridge))
         own, starts, ridge = self._own_columns()
         self.n_own = len(own)
@@ -53,7 +53,7 @@ class Solver:
         linear = np.zeros((0, self.width))
         if isinstance(loss, Discriminant):
             linear = np.array(loss.linear, np.float64, order="C").reshape(-1, self.width)
-        if not self.problem.standardize or len(linear):
+        if not self.state["standardise"]:
             gain = self.columns.spreads.astype(np.float32) * np.sign(gain)
         if layout.l1.max(initial=0.0) == np.inf:
             gain = gain * (layout.l1 < np.inf)
@@ -71,7 +71,7 @@ class Solver:
         problem, state = self.problem, np.zeros(1, STATE)[0]
         state["n_responses"], state["tol"], state["spread"] = self.width, tol, self.setup.spread
         state["separable"] = self.largest_block == 1 and self.width == 1
-        state["standardise"] = problem.standardize and not len(self.catalogue.linear)
+        state["standardise"] = problem.standardize and not isinstance(problem.loss, Discriminant)
         state["centre"], state["non_negative"] = problem.centres, problem.loss.non_negative
         state["gamma"], state["linear_end"] = problem.penalty.concavity()
         state["max_support"] = OUTSIDE if problem.max_support is None else problem.max_support
@@ -103,6 +103,7 @@ class Solver:
         squares = own * own
         sizes = squares.sum(axis=1) if self.rows.code == QUADRATIC else squares @ self.rows.weight
         slots["column"], slots["centre"], slots["scale"] = -1, self.own_centres, 1.0
+        # A column of size 0 is never moved, and the precision's is 0 when all times are equal.
         slots["size"], slots["ridge"] = np.sqrt(sizes + (starts != 0) * 1e-6), ridge
         blocks["first"], blocks["last"] = core.counting[:count], core.counting[1 : count + 1]
         blocks["source"] = -1
