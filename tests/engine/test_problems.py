@@ -73,6 +73,16 @@ def test_covariates_bear_only_their_own_ridge(loss, p):
     np.testing.assert_allclose(path.predict(X, covariates)[:, 0], table @ coef + path.intercepts[0])
 
 
+def test_a_group_enters_although_a_rare_variant_of_it_is_absent_from_the_fold():
+    X, y = sample(n=40, p=400)
+    X[:, ::4] = np.arange(40)[:, None] == np.arange(100) % 10
+    weights = np.r_[np.zeros(10), np.random.default_rng(2).lognormal(size=30)]
+    penalty = Penalty(0.5, groups=np.arange(400) // 4, group=1.0)
+    problem = replace(lasso(y, weights=weights), penalty=penalty)
+    alone = replace(problem, loss=losses.Squared(y[10:]), weights=weights[10:])
+    assert_same_fits(solve_paths(X, [problem])[0], solve_paths(X[10:], [alone])[0], X[10:])
+
+
 def test_problems_solved_together_equal_those_solved_alone():
     X, y = sample(p=700)
     problems = [

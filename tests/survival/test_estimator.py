@@ -125,11 +125,11 @@ def test_a_fold_learns_nothing_from_its_held_out_rows(cohort, loss, monkeypatch)
     np.testing.assert_allclose(seen[-1][0].clinical_coef, before.clinical_coef, atol=1e-6)
 
 
-def test_folds_solved_in_turn_give_the_same_model(cohort, model, monkeypatch):
-    monkeypatch.setattr(Cohort, "_takes_turns", True)
-    in_turn = clone(model).fit(cohort.X, cohort.y)
-    np.testing.assert_allclose(in_turn.coef_, model.coef_, atol=2e-3)
-    np.testing.assert_allclose(in_turn.tuning_["alpha"], model.tuning_["alpha"], rtol=0.01)
+def test_folds_shared_among_threads_give_the_very_same_model(cohort, model, monkeypatch):
+    monkeypatch.setattr("parsimo.models.aft.cohort._SHARED_CELLS", 0)
+    shared = clone(model).set_params(n_jobs=2).fit(cohort.X, cohort.y)
+    np.testing.assert_array_equal(shared.coef_, model.coef_)
+    assert shared.tuning_.equals(model.tuning_)
 
 
 def test_repeated_rows_in_groups_do_not_make_noise_convincing():

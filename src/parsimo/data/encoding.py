@@ -229,6 +229,12 @@ def _describe_numbers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     return np.where(varies, np.where(is_binary, "binary", "numeric"), "constant"), means, n_missing
 
 
+def column_means(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The means that an `Encoder` would learn from some rows, without a copy of them all."""
+    parts = column_chunks(matrix.shape)
+    return np.concatenate([_describe_numbers(matrix[rows, part])[1] for part in parts])
+
+
 def fill_gaps(matrix: np.ndarray, means: np.ndarray) -> np.ndarray:
     """The matrix with each column's mean in its gaps. One without gaps is not copied."""
     if matrix.dtype.kind != "f" or not matrix.size or not np.isnan(matrix.min()):

@@ -15,6 +15,7 @@ from parsimo.errors import InputError
 
 _KEPT_DTYPES = (np.dtype("float64"), np.dtype("float32"), np.dtype("int8"))
 _CELLS_PER_CHUNK = 1 << 20
+_MOST_DELETIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ class Table:
         names = None if self.names is None else self.names[where]
         if isinstance(self.data, np.ndarray):
             return Table(self.data[:, part], names, self.index)
-        return Table(_as_matrix_if_uniform(self.data.iloc[:, part]), names, self.index)
+        frame = _run_of(self.data, part) if isinstance(part, slice) else self.data.iloc[:, part]
+        return Table(_as_matrix_if_uniform(frame), names, self.index)
 
     def column(self, position: int) -> pd.Series:
         """One column, with its type."""
@@ -270,6 +272,19 @@ def _as_array(X: Any) -> np.ndarray:
             "one measurement."
         )
     return array
+
+
+def _run_of(frame: pd.DataFrame, run: slice) -> pd.DataFrame:
+    """Take adjacent columns. Slicing would copy them in pandas 2, unless all are of one type."""
+    others = [*range(run.start), *range(run.stop, frame.shape[1])]
+    if len(others) > min(_MOST_DELETIONS, frame.shape[1] / 10):
+        return frame.iloc[:, run]
+    view = frame.copy(deep=False)
+    view.columns = pd.RangeIndex(frame.shape[1])
+    for position in others:
+        del view[position]
+    view.columns = frame.columns[run]
+    return view
 
 
 def _as_matrix_if_uniform(frame: pd.DataFrame) -> Any:

@@ -2,33 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Numbers, Singles
 from parsimo.engine.dense import cross_rows, dot
-from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
-from parsimo.engine.pointers import pointer_to
+from parsimo.engine.jit import inner_kernel, kernel
+from parsimo.engine.source import Source, is_gap, read_columns, readable, source_of
 from parsimo.errors import InputError
 
-_READABLE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int8))
 # A column whose spread is below this share of its level holds nothing but rounding.
 _CONSTANT = 1e-14
 # The float32 copy is kept if it is this small, or no larger than X. Otherwise X is streamed.
 _SMALL_COPY_BYTES = 256 * 2**20
+_LARGEST_GAIN = 1e30  # Finite in float32, and enough to have every score checked exactly.
 _CHUNK_BYTES = 2**20
 _FEW_RESIDUALS = 24
 
 
-class Source(NamedTuple):
-    """Where X lies in memory, so that one compilation reads every type and memory order."""
+class Gaps(NamedTuple):
+    """Each unequal weighting's value for each column's gaps, with what `_survey` makes of them."""
 
-    address: int
-    item_bytes: int
-    n_rows: int
-    row_step: int
-    column_step: int
+    fills: Floats
+    slacks: Singles
+    places: Ints  # The rows that the column in hand lacks.
 
 
 class Columns:
@@ -36,45 +34,73 @@ class Columns:
 
     Attributes
     ----------
-    spreads : the root mean square of each column about its centre.
-    gains : per weighting and column, ``spreads`` over the weighted spread; 0 for a constant. Equal
+    units : what each column is divided by in its float32 form: its root mean square about its
+        centre, or 1 if X is in that form already.
+    margin : the most by which rounding puts out a product with a residual of unit length.
+    gains : per weighting and column, ``units`` over the weighted spread; 0 for a constant. Equal
         weights come first, then ``weightings``.
+    slacks : likewise, the most by which gaps put out such a product: the float32 form has the
+        centre in them, and a weighting its own value. Empty without gaps.
     """
 
-    def __init__(self, X: Numbers, weightings: Sequence[Floats], centre: bool) -> None:
+    def __init__(
+        self, X: Numbers, weightings: Sequence[Floats], centre: bool, fills: Sequence[Floats] = ()
+    ) -> None:
+        """X may have gaps only if ``fills`` gives each weighting a value for each column."""
         resident = not isinstance(X, np.memmap)
-        self.X = _readable(X)
+        self.X = readable(X)
         n, p = self.X.shape
-        size = self.X.itemsize
-        row_bytes, column_bytes = self.X.strides
-        self.source = Source(self.X.ctypes.data, size, n, row_bytes // size, column_bytes // size)
-        self.width = -(-n // 8) * 8  # Whole vector registers.
+        self.source = source_of(self.X)
         self.centres, self.spreads = np.zeros(p), np.empty(p)
         self.gains = np.empty((len(weightings) + 1, p), np.float32)
+        self.slacks = np.zeros((len(weightings) + 1, p if fills else 0), np.float32)
         self.resident = 4 * n * p <= max(_SMALL_COPY_BYTES, resident * self.X.nbytes)
-        self.screen = np.empty((p if self.resident else 0, self.width), np.float32)
-        self._tile = np.empty((max(1, min(p, 16)), n))
+        as_it_is = not (centre or fills) and _is_screen(X)
+        self.width = n if as_it_is else -(-n // 8) * 8  # Whole vector registers.
+        self.screen = np.empty((p if self.resident and not as_it_is else 0, self.width), np.float32)
         weights = np.array([np.full(n, 1 / n), *weightings])
         broken = _survey(
             self.source,
             weights,
+            weights.argmax(axis=1),
             centre,
-            self._tile,
+            self._tile(),
             self.centres,
             self.spreads,
             self.gains,
             self.screen,
+            Gaps(np.array(fills, np.float64, ndmin=2), self.slacks, np.empty(n, np.int64)),
         )
         if broken >= 0:
             raise InputError(
                 f"Column {broken} of X holds a missing, infinite or overflowing value. "
                 "Impute or remove it."
             )
+        # The worst case; for long sums, a bound that holds but for odds of 1e-50.
+        self.margin = min(n + 6.0, 16.0 * math.sqrt(n)) * 2.0**-24 * math.sqrt(n)
+        self.units = self.spreads
+        if as_it_is:
+            self._screen_on_x()
+
+    def _screen_on_x(self) -> None:
+        """Spare the copy, unless the columns are too unlike in size to share a margin."""
+        sizes = self.spreads[self.spreads > 0]
+        if not (len(sizes) and 1e-10 < sizes.max() < min(1e10, 100 * np.median(sizes))):
+            self.screen = self.screened(np.arange(len(self.spreads)))
+            return
+        self.gains /= np.where(self.spreads > 0, self.spreads, 1.0).astype(np.float32)
+        self.screen, self.units = self.X.T, np.ones(len(self.spreads))
+        self.margin *= sizes.max()
+
+    def _tile(self) -> Floats:
+        """Make room for a few columns, which are read together."""
+        n, p = self.X.shape
+        return np.empty((max(1, min(p, 16)), n))
 
     def screened(self, columns: Ints) -> Singles:
         """Return the float32 form of some columns, one to a row."""
         out = np.empty((len(columns), self.width), np.float32)
-        _convert(self.source, columns, self.centres, self.spreads, self._tile, out)
+        _convert(self.source, columns, self.centres, self.spreads, self._tile(), out)
         return out
 
     def products(self, residuals: Singles) -> Singles:
@@ -90,11 +116,10 @@ class Columns:
         return out
 
 
-def _readable(X: Numbers) -> Numbers:
-    if X.dtype == np.bool_ or (X.dtype == np.uint8 and X.max(initial=0) < 128):
-        return X.view(np.int8)
-    dtype = X.dtype if X.dtype in _READABLE else np.float32 if X.itemsize <= 2 else np.float64
-    return np.require(X, dtype, "A")
+def _is_screen(X: Numbers) -> bool:
+    """Say whether X is in memory, of the type and order that kernels expect of the float32 form."""
+    is_plain = type(X) is np.ndarray and X.flags.writeable
+    return is_plain and X.dtype == np.float32 and X.flags.f_contiguous
 
 
 def _multiply(residuals: Singles, screen: Singles) -> Singles:
@@ -111,36 +136,10 @@ def _multiply_few(residuals: Singles, screen: Singles, out: Singles) -> None:
 
 
 @inner_kernel
-def _read_typed(data: Any, source: Source, first: int, out: Floats) -> None:
-    start = first * source.column_step
-    if source.row_step == 1:
-        for j in range(len(out)):
-            column, at = out[j], start + j * source.column_step
-            for i in range(source.n_rows):
-                column[i] = data[at + i]
-    else:
-        for i in range(source.n_rows):
-            at = start + i * source.row_step
-            for j in range(unsigned(len(out))):
-                out[j, i] = data[at + plain_int(j) * source.column_step]
-
-
-@inner_kernel
-def read_columns(source: Source, first: int, out: Floats) -> None:
-    """Copy adjacent columns of X, from ``first`` on, into the rows of ``out``."""
-    if source.item_bytes == 8:
-        _read_typed(pointer_to(source.address, np.float64), source, first, out)
-    elif source.item_bytes == 4:
-        _read_typed(pointer_to(source.address, np.float32), source, first, out)
-    else:
-        _read_typed(pointer_to(source.address, np.int8), source, first, out)
-
-
-@inner_kernel
 def _shrink(column: Floats, centre: float, spread: float, out: Singles) -> None:
     scale = 1.0 / spread if spread > 0.0 else 0.0
     for i in range(len(column)):
-        out[i] = (column[i] - centre) * scale
+        out[i] = 0.0 if is_gap(column[i]) else (column[i] - centre) * scale
     for i in range(len(column), len(out)):
         out[i] = 0.0
 
@@ -190,16 +189,33 @@ def exact_moments(column: Floats, weights: Floats, centre: bool) -> tuple[float,
     return _moments(column, weights, dot(column, weights) if centre else 0.0, centre)
 
 
+@inner_kernel
+def _close_gaps(column: Floats, centre: bool, places: Ints) -> int:
+    """List a column's gaps, put in them what will be its centre, and return their number."""
+    count, total = 0, 0.0
+    for i in range(len(column)):
+        if is_gap(column[i]):
+            places[count] = i
+            count += 1
+        else:
+            total += column[i]
+    for i in places[:count]:
+        column[i] = centre * total / max(len(column) - count, 1)
+    return count
+
+
 @kernel
 def _survey(
     source: Source,
     weights: Floats,
+    members: Ints,
     centre: bool,
     tile: Floats,
     centres: Floats,
     spreads: Floats,
     gains: Singles,
     screen: Singles,
+    gaps: Gaps,
 ) -> int:
     """Measure every column in one pass over X. Returns a column that is not finite, or -1."""
     for first in range(0, len(spreads), len(tile)):
@@ -207,13 +223,20 @@ def _survey(
         read_columns(source, first, tile[:count])
         for t in range(count):
             column, j = tile[t], first + t
+            n_gaps = _close_gaps(column, centre, gaps.places) if gaps.fills.size else 0
             mean, spread = _moments(column, weights[0], column[0] if centre else 0.0, centre)
             if not spread + abs(mean) < math.inf:
                 return j
             centres[j], spreads[j], gains[0, j] = mean, spread, spread > 0.0
-            for w in range(1, len(weights)):
-                own = _moments(column, weights[w], mean, centre)[1]
-                gains[w, j] = spread / own if own > 0.0 else 0.0
             if len(screen):
                 _shrink(column, mean, spread, screen[j])
+            for w in range(1, len(weights)):
+                if n_gaps and spread > 0.0:
+                    fill = gaps.fills[w - 1, j]
+                    for i in gaps.places[:n_gaps]:
+                        column[i] = fill
+                    gaps.slacks[w, j] = math.sqrt(n_gaps) * abs(fill - mean) / spread
+                # About one of its own values, a column constant on these rows has no spread.
+                own = _moments(column, weights[w], centre * column[members[w]], centre)[1]
+                gains[w, j] = min(spread / own, _LARGEST_GAIN) if own > 0.0 else 0.0
     return -1

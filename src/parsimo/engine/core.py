@@ -3,11 +3,12 @@
 import math
 
 from parsimo.engine.arrays import Floats, Ints
-from parsimo.engine.columns import Source, exact_moments, read_columns
+from parsimo.engine.columns import exact_moments
 from parsimo.engine.dense import add_gram, add_rows, clear, copy, cross_rows, dot, dot_rows
 from parsimo.engine.jit import inner_kernel, kernel, plain_bool, unsigned
 from parsimo.engine.losses import COX, QUADRATIC, Rows, evaluate_rows
 from parsimo.engine.prox import dual_norm
+from parsimo.engine.source import Source, is_gap, read_columns
 from parsimo.engine.state import OUTSIDE, Catalogue, Core, Layout
 
 _CHUNK_ROWS = 2048  # The gradient rereads a chunk while the predictor has it in cache.
@@ -50,6 +51,9 @@ def load_block(
         read_columns(source, j, whole)
         for i in range(n):
             values[i] = whole[0, unsigned(rows.origin[i])]
+        if len(catalogue.fill):
+            for i in range(n):
+                values[i] = catalogue.fill[j] if is_gap(values[i]) else values[i]
         slot.centre, spread = exact_moments(values[:n], rows.weight, state.centre != 0)
         present = catalogue.gain[j] > 0.0 and spread > 0.0
         slot.scale = spread if state.standardise and present else 1.0
@@ -68,6 +72,16 @@ def load_block(
     return len(members)
 
 
+@kernel
+def reload(source: Source, layout: Layout, catalogue: Catalogue, rows: Rows, core: Core) -> None:
+    """Read the core's columns from X again. Their coefficients are lost."""
+    state = core.state
+    for block in core.blocks[: state.n_blocks]:
+        if block.source >= 0:
+            state.n_slots = block.first
+            state.n_slots += load_block(source, layout, catalogue, rows, core, block.source)
+
+
 @inner_kernel
 def fill_pull(core: Core, size: int, residual: Floats) -> None:
     """Compute the pull on a block that was just loaded."""
@@ -82,7 +96,7 @@ def fill_pull(core: Core, size: int, residual: Floats) -> None:
 def admit(
     source: Source, layout: Layout, catalogue: Catalogue, rows: Rows, core: Core, block: int
 ) -> None:
-    """Add a block at zero. `extend_curvature` must follow a run of admissions."""
+    """Add a block at zero. Its curvature waits for `extend_curvature`."""
     state = core.state
     size = load_block(source, layout, catalogue, rows, core, block)
     fill_pull(core, size, rows.residual)
@@ -130,7 +144,7 @@ def extend_curvature(rows: Rows, core: Core) -> None:
 
 @inner_kernel
 def renew_curvature(rows: Rows, core: Core) -> None:
-    """Take the Hessian afresh at the point last evaluated."""
+    """Have `extend_curvature` take the Hessian afresh, at the point last evaluated."""
     state = core.state
     for i in range(len(rows.weight)):
         core.root_scale[i], core.root_share[i] = math.sqrt(rows.curvature[i]), rows.share[i]
@@ -138,7 +152,6 @@ def renew_curvature(rows: Rows, core: Core) -> None:
         core.slots[j].factored = 0
     state.n_curved = state.n_factored = state.n_measured = 0
     state.stiffness, state.wasted, state.fresh_hessian = 1.0, 0.0, 1
-    extend_curvature(rows, core)
 
 
 @kernel
@@ -148,7 +161,7 @@ def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: Ints) 
     ``kept_slots`` receives the old place of each slot that stays.
     """
     state, width = core.state, core.state.n_responses
-    n_slots = n_blocks = 0
+    n_slots = n_blocks = n_curved = 0
     for b in range(state.n_blocks):
         block = core.blocks[b]
         first, last = block.first, block.last
@@ -168,16 +181,18 @@ def prune(catalogue: Catalogue, core: Core, threshold: float, kept_slots: Ints) 
         for old in range(first, last):
             kept_slots[n_slots] = old
             n_slots += 1
+            n_curved += old < state.n_curved
+    state.n_curved = n_curved
     if n_slots < state.n_slots:
         _close_up(core, kept_slots[:n_slots])
         state.n_measured = 0
-    state.n_slots, state.n_blocks, state.n_curved = n_slots, n_blocks, min(state.n_curved, n_slots)
+    state.n_slots, state.n_blocks = n_slots, n_blocks
 
 
 @inner_kernel
 def _close_up(core: Core, kept_slots: Ints) -> None:
     width, moves_root = core.state.n_responses, core.root.ctypes.data != core.columns.ctypes.data
-    settled = 0
+    settled, n_curved = 0, core.state.n_curved
     for new in range(len(kept_slots)):
         old = kept_slots[new]
         if old == new:
@@ -187,9 +202,9 @@ def _close_up(core: Core, kept_slots: Ints) -> None:
         for vector in (core.coef, core.pull, core.linear, core.earlier):
             copy(vector[old * width :], vector[new * width : (new + 1) * width])
         copy(core.columns[old], core.columns[new])
-        if moves_root:
+        if moves_root and new < n_curved:
             copy(core.root[old], core.root[new])
-    for new in range(len(kept_slots) if len(core.hessian) else 0):
+    for new in range(n_curved if len(core.hessian) else 0):
         target, origin = core.hessian[new], core.hessian[kept_slots[new]]
-        for j in range(settled if new < settled else 0, len(kept_slots)):
+        for j in range(settled if new < settled else 0, n_curved):
             target[j] = origin[unsigned(kept_slots[j])]

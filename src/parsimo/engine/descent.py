@@ -3,13 +3,22 @@
 import math
 
 from parsimo.engine.active_set import solve_on_support
-from parsimo.engine.core import evaluate, renew_curvature
+from parsimo.engine.core import evaluate, extend_curvature, renew_curvature
 from parsimo.engine.dense import add_scaled, copy, dot
 from parsimo.engine.dual_newton import solve_in_blocks
 from parsimo.engine.jit import inner_kernel, plain_bool
 from parsimo.engine.losses import QUADRATIC, Rows
 from parsimo.engine.optimality import certify, penalty_values
-from parsimo.engine.state import PAUSED, SOLVED, UNCONVERGED, WORK_PER_CALL, Core, Dual, Factor
+from parsimo.engine.state import (
+    NEEDS_SYSTEM,
+    PAUSED,
+    SOLVED,
+    UNCONVERGED,
+    WORK_PER_CALL,
+    Core,
+    Dual,
+    Factor,
+)
 
 _MOST_ROUNDS = 300
 _SHIFT_LEEWAY = 0.2  # A curved loss's model is rough anyway, so its factor may be too.
@@ -49,7 +58,7 @@ def _update_hessian(core: Core, bend: float) -> None:
 def _judge_step(rows: Rows, core: Core, before: float) -> None:
     """Keep a step on a curved loss and learn from it, or take it back and stiffen the model."""
     state, size = core.state, core.state.n_slots
-    if not objective(core) <= before + 1e-13 * (abs(before) + state.null_loss):
+    if not -math.inf < objective(core) <= before + 1e-13 * (abs(before) + state.null_loss):
         copy(core.anchor, core.coef[:size])
         evaluate(rows, core, plain_bool(True))
         if state.fresh_hessian:
@@ -83,6 +92,10 @@ def descend(rows: Rows, core: Core, factor: Factor | None, dual: Dual | None) ->
                 renew_curvature(rows, core)  # Slow steps have by now cost as much as this.
         if state.work > WORK_PER_CALL and earlier_kkt < math.inf:
             return PAUSED
+        if dual is not None:  # noqa: SIM102  Numba prunes only a bare test for None.
+            if state.prefers_newton and not len(dual.system):
+                return NEEDS_SYSTEM
+        extend_curvature(rows, core)
         state.rounds += 1
         earlier_kkt, before = state.kkt, objective(core) if curved else 0.0
         tol = max(0.4 * min(state.tol, state.kkt), 0.03 * min(state.kkt, 1.0) * curved)

@@ -28,7 +28,7 @@ from parsimo.engine.dense import (
 from parsimo.engine.jit import inner_kernel, plain_bool, plain_int
 from parsimo.engine.optimality import block_violation, penalty_values, ridge_of, unit_of
 from parsimo.engine.prox import block_prox, jacobian_rows, soft_threshold
-from parsimo.engine.state import WORK_PER_CALL, Core, Dual
+from parsimo.engine.state import SWEEPS_PER_SLOT, WORK_PER_CALL, Core, Dual
 
 _MOST_STAGES = 30
 _MOST_STEPS = 60
@@ -255,6 +255,8 @@ def _try_sweeps(core: Core, dual: Dual, design: Floats, tol: float) -> bool:
     """Sweep for as long as that promises to finish sooner than Newton's method."""
     state, earlier = core.state, math.inf
     allowed = 2.0 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
+    if not len(dual.system):
+        allowed = min(allowed, 10.0 + SWEEPS_PER_SLOT * state.n_slots)
     while allowed > 0.0:
         largest = sweep_blocks(core, dual, design)
         allowed -= 1.0
@@ -278,7 +280,9 @@ def solve_in_blocks(core: Core, dual: Dual, tol: float) -> None:
         clear(dual.u[k])
         clear(dual.mismatch[k])
         clear(dual.direction[k])
-    for stage in range(0 if _try_sweeps(core, dual, design, tol) else _MOST_STAGES):
+    for stage in range(
+        0 if _try_sweeps(core, dual, design, tol) or not len(dual.system) else _MOST_STAGES
+    ):
         if stage == 0:
             _project(core, design, dual.u, dual.image)
             for i in range(used):

@@ -27,6 +27,9 @@ class Problem:
         A fold is a weight vector with zeros. Columns are centred and scaled under these weights.
     covariates : array of shape (n_samples, n_covariates), optional
         Columns of this problem alone. They are not scaled, and bear only ``covariate_ridge``.
+    fill : array of shape (n_features,), optional
+        Each column's value where X has NaN, such as its mean over this problem's rows.
+        All the problems of one call have it, or none.
     start : array of shape (n_features,), optional
         Coefficients to start from, in the units of X.
     max_support : int, optional
@@ -46,6 +49,7 @@ class Problem:
     standardize: bool = True
     covariates: Floats | None = None
     covariate_ridge: ArrayLike = 0.0
+    fill: Floats | None = None
     start: Floats | None = None
     max_support: int | None = None
     follows: "Problem | None" = None

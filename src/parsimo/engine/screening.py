@@ -3,17 +3,17 @@
 import math
 
 from parsimo.engine.arrays import Floats, Ints, Singles
-from parsimo.engine.columns import Source
-from parsimo.engine.core import admit, extend_curvature, fill_pull, load_block
+from parsimo.engine.core import admit, fill_pull, load_block
 from parsimo.engine.dense import dot, dot_rows
 from parsimo.engine.jit import inner_kernel, kernel, plain_int, unsigned
 from parsimo.engine.losses import Rows
 from parsimo.engine.prox import dual_norm
+from parsimo.engine.source import Source
 from parsimo.engine.state import Catalogue, Core, Layout, Pool, Window
 
-CLEAR, ADMITTED, MORE_TO_ADMIT, NO_ROOM = range(4)
 _FAR_BELOW = 0.5
-_FURTHEST_LOOK = 0.88  # On a coarse grid, most blocks that pass the next alpha never enter.
+_FURTHEST_LOOK = 0.75  # On a coarse grid, most blocks that head for the next alpha never enter.
+_NEAR = 0.985  # Admitting a block in vain costs less than another round for one that was missed.
 
 
 @inner_kernel
@@ -83,16 +83,37 @@ def _is_plain(catalogue: Catalogue, core: Core) -> bool:
 
 
 @inner_kernel
-def check_pool(
-    source: Source,
-    layout: Layout,
-    catalogue: Catalogue,
-    rows: Rows,
-    core: Core,
-    pool: Pool,
-    window: Window,
-) -> int:
-    """Admit the pool's blocks that violate at the next alpha, or the worst if many violate now."""
+def _raise_bar(core: Core, worst: float) -> None:
+    """Let in every violator or, if some violate by far, the worst, which may serve for all."""
+    state = core.state
+    state.screened = worst <= (1.05 + state.tol) * state.alpha
+    state.bar = _NEAR * state.alpha
+    if not state.screened:
+        state.bar = max(math.sqrt(worst * state.alpha), 0.5 * worst)
+
+
+@inner_kernel
+def look_ahead(core: Core, pool: Pool, alpha: float) -> None:
+    """Carry the pool's scores on towards the next ``alpha``, and set the bar for admission there.
+
+    A score that merely falls with alpha, as those of columns that share a factor do, stays out.
+    """
+    state, ahead = core.state, 0.0
+    target = max(alpha, _FURTHEST_LOOK * state.alpha)
+    if state.n_solved >= 2 and state.alpha < state.earlier_alpha:
+        ahead = min((state.alpha - target) / (state.earlier_alpha - state.alpha), 2.0)
+    for t in range(pool.sizes[0]):
+        now = pool.scores[t]
+        pool.scores[t], pool.earlier[t] = now + ahead * (now - pool.earlier[t]), now
+    state.bar = _NEAR * target if state.n_solved and alpha > 0.0 else math.inf
+    state.screened = 0
+
+
+@inner_kernel
+def score_pool(
+    layout: Layout, catalogue: Catalogue, core: Core, pool: Pool, window: Window
+) -> bool:
+    """Score the pool at the recorded residual, and return whether no block violates."""
     state, width = core.state, core.state.n_responses
     blocks, lines = pool.blocks[: pool.sizes[0]], pool.lines[: pool.sizes[1]]
     length, scores = window.lengths[state.step], pool.scores[: len(blocks)]
@@ -111,31 +132,39 @@ def check_pool(
         if plain:
             scores[t] = abs(pool.products[0, t]) * catalogue.reach[unsigned(blocks[t])] * length
         worst = max(worst, scores[t])
-    flooded = worst > (1.05 + state.tol) * state.alpha
-    threshold = max(window.alphas[state.step + 1], _FURTHEST_LOOK * state.alpha) * (1.0 - 1e-5)
-    if flooded:
-        threshold = max(math.sqrt(worst * state.alpha), 0.5 * worst)
-    if worst <= threshold:
-        return CLEAR
-    outcome = MORE_TO_ADMIT if flooded else ADMITTED
+    _raise_bar(core, worst)
+    return worst <= (1.0 - 1e-5) * state.alpha
+
+
+@inner_kernel
+def admit_from_pool(
+    source: Source, layout: Layout, catalogue: Catalogue, rows: Rows, core: Core, pool: Pool
+) -> bool:
+    """Admit the blocks that score above the bar, and return whether there was room for all."""
+    state, blocks, lines = core.state, pool.blocks, pool.lines
     n_blocks = n_lines = line = plain_int(0)
-    for t in range(len(blocks)):
-        size = 1 if plain else layout.starts[blocks[t] + 1] - layout.starts[blocks[t]]
-        enters = scores[t] > threshold
+    fits = True
+    for t in range(pool.sizes[0]):
+        size = 1 if state.separable else layout.starts[blocks[t] + 1] - layout.starts[blocks[t]]
+        enters = pool.scores[t] > state.bar
         if enters and state.n_slots + size > state.room:
-            outcome, enters = NO_ROOM, False
+            fits = enters = False
         if enters:
             admit(source, layout, catalogue, rows, core, blocks[t])
         else:
-            blocks[unsigned(n_blocks)] = blocks[t]
+            at = unsigned(n_blocks)
+            blocks[at], pool.scores[at], pool.earlier[at] = (
+                blocks[t],
+                pool.scores[t],
+                pool.earlier[t],
+            )
             n_blocks += 1
             for i in range(size):
                 lines[unsigned(n_lines + i)] = lines[unsigned(line + i)]
             n_lines += size
         line += size
     pool.sizes[0], pool.sizes[1] = n_blocks, n_lines
-    extend_curvature(rows, core)
-    return outcome
+    return fits
 
 
 @kernel
@@ -152,12 +181,10 @@ def verify(
 ) -> tuple[int, int]:
     """Return how many steps of the window hold on all columns, and the violators of the next.
 
-    ``scores`` receives each block's dual norm at each step: an upper bound, made exact wherever it
-    reaches alpha outside the core. At an infinite alpha the largest is made exact.
+    ``scores`` receives each block's dual norm at each step: a close estimate, made exact wherever
+    it may reach alpha outside the core. At an infinite alpha the largest is made exact.
     """
-    n, width, count = source.n_rows, core.state.n_responses, 0
-    # The worst float32 error of a product; for long sums, a bound that holds but for odds of 1e-50.
-    margin = min(n + 6.0, 16.0 * math.sqrt(n)) * 2.0**-24 * math.sqrt(n)
+    width, margin, slack, count = core.state.n_responses, core.state.margin, catalogue.slack, 0
     for step in range(len(scores)):
         own, score = products[step * width : (step + 1) * width], scores[step]
         length, alpha, reach = window.lengths[step], window.alphas[step], catalogue.reach
@@ -173,10 +200,12 @@ def verify(
             alpha = 0.0
             for block in range(len(score)):
                 if catalogue.since[block] > step:
-                    alpha = max(alpha, score[block] - 2.0 * margin * length * reach[block])
+                    error = 2.0 * margin + (slack[block] if len(slack) else 0.0)
+                    alpha = max(alpha, score[block] - error * length * reach[block])
             alpha *= 1.0 - 1e-6
         for block in range(len(score)):
-            if score[block] > alpha and catalogue.since[block] > step:
+            doubt = slack[block] * length * reach[block] if len(slack) else 0.0
+            if score[block] + doubt > alpha and catalogue.since[block] > step:
                 first = core.state.n_slots
                 last = first + load_block(source, layout, catalogue, rows, core, block)
                 fill_pull(core, last - first, window.residuals[step])

@@ -1,26 +1,55 @@
 """One problem's solver: its arrays, and the calls into the kernels."""
 
+import math
+import os
+
 import numpy as np
 
 from parsimo.engine.arrays import Floats, Ints, Singles
 from parsimo.engine.columns import Columns
-from parsimo.engine.core import prune
+from parsimo.engine.core import prune, reload
 from parsimo.engine.losses import QUADRATIC, Discriminant
 from parsimo.engine.problem import Problem
 from parsimo.engine.screening import verify
-from parsimo.engine.state import NEEDS_ROOM, OUTSIDE, PAUSED, STATE, Catalogue, Layout, Pool, Window
+from parsimo.engine.state import (
+    NEEDS_ROOM,
+    NEEDS_SYSTEM,
+    OUTSIDE,
+    PAUSED,
+    STATE,
+    SWEEPS_PER_SLOT,
+    Catalogue,
+    Core,
+    Layout,
+    Pool,
+    Window,
+)
 from parsimo.engine.window import advance
-from parsimo.engine.workspace import LARGEST_SQUARE, Workspace, allocate, enlarged, move_into
+from parsimo.engine.workspace import (
+    LARGEST_SQUARE,
+    Method,
+    Workspace,
+    allocate,
+    enlarged,
+    matrix_bytes,
+    move_into,
+    without_matrices,
+)
 
-_FIRST_CELLS = 2**25  # Caps the first core of a tall problem at about 256 MB.
+_SWEEPS_PER_SLOT = float(
+    os.environ.get("SW", 0.08)
+)  # What keeping a Hessian and its factor costs at each alpha.
+_FIRST_BYTES = 16 * 2**20
 NO_BLOCKS = np.zeros(0, np.int64)
+_NO_SCORES = np.zeros((2, 0))
 
 
 class Solver:
     """The state of one problem between windows.
 
     The first slots hold the problem's own columns: the intercept, a failure-time precision and the
-    covariates, each if it has them.
+    covariates, each if it has them. ``weighting`` is its place among those of ``columns``, and
+    ``allowance`` the bytes that it may hold while other solvers run.
     """
 
     def __init__(
@@ -29,11 +58,13 @@ class Solver:
         layout: Layout,
         columns: Columns,
         weights: Floats,
-        gain: Singles,
+        weighting: int,
         tol: float,
+        allowance: float,
     ) -> None:
         n, p = columns.X.shape
         self.problem, self.layout, self.columns = problem, layout, columns
+        self.allowance = allowance
         offset = np.zeros(n) if problem.offset is None else problem.offset
         self.setup = problem.loss.set_up(weights, offset, problem.has_intercept)
         self.rows = self.setup.rows
@@ -41,20 +72,28 @@ class Solver:
         self.n_blocks = len(layout.group)
         self.largest_block = 1 if self.n_blocks == p else int(np.diff(layout.starts).max())
         self.state = self._initial_state(tol)
-        self.catalogue, self.unpenalised = self._catalogue(gain)
+        self.catalogue, self.unpenalised = self._catalogue(weighting)
         self.has_ridge = bool(np.any(problem.penalty.l2) or np.any(problem.penalty.ridge))
-        own, starts, ridge = self._own_columns()
-        self.n_own = len(own)
-        self.work = self._allocate(self.n_own + min(p, len(self.unpenalised) + self._first_room()))
-        self._place_own_columns(own, starts, ridge)
+        self.n_builtin = problem.has_intercept + (self.setup.precision_column is not None)
+        self.n_own = self.n_builtin + (
+            0 if problem.covariates is None else problem.covariates.shape[1]
+        )
 
-    def _catalogue(self, gain: Singles) -> tuple[Catalogue, Ints]:
+    def open(self) -> None:
+        """Make the core, which until now took no memory."""
+        room = min(len(self.layout.order), len(self.unpenalised) + self._first_room())
+        self.work = self._allocate(self.n_own + room)
+        self._place_own_columns(*self._own_columns())
+
+    def _catalogue(self, weighting: int) -> tuple[Catalogue, Ints]:
         layout, loss = self.layout, self.problem.loss
+        gain, slack = self.columns.gains[weighting], self.columns.slacks[weighting]
+        fill = np.array(() if self.problem.fill is None else self.problem.fill, np.float64)
         linear = np.zeros((0, self.width))
         if isinstance(loss, Discriminant):
             linear = np.array(loss.linear, np.float64, order="C").reshape(-1, self.width)
         if not self.state["standardise"]:
-            gain = self.columns.spreads.astype(np.float32) * np.sign(gain)
+            gain = self.columns.units.astype(np.float32) * np.sign(gain)
         if layout.l1.max(initial=0.0) == np.inf:
             gain = gain * (layout.l1 < np.inf)
         exposure, lightest = gain, layout.l1
@@ -62,10 +101,11 @@ class Solver:
             firsts = layout.starts[:-1]
             exposure = np.sqrt(np.add.reduceat(gain[layout.order].astype(np.float64) ** 2, firsts))
             lightest = np.minimum.reduceat(layout.l1[layout.order], firsts) + layout.group
+            slack = np.maximum.reduceat(slack[layout.order], firsts) if len(slack) else slack
         unpenalised = np.flatnonzero(lightest == 0)
         reach = (exposure / np.where(lightest > 0, lightest, np.inf)).astype(np.float32)
         since = np.full(self.n_blocks, OUTSIDE, np.int32)
-        return Catalogue(gain, linear, reach, since), unpenalised
+        return Catalogue(gain, linear, reach, fill, slack, since), unpenalised
 
     def _initial_state(self, tol: float) -> np.void:
         problem, state = self.problem, np.zeros(1, STATE)[0]
@@ -74,15 +114,14 @@ class Solver:
         state["standardise"] = problem.standardize and not isinstance(problem.loss, Discriminant)
         state["centre"], state["non_negative"] = problem.centres, problem.loss.non_negative
         state["gamma"], state["linear_end"] = problem.penalty.concavity()
+        state["margin"] = self.columns.margin
         state["max_support"] = OUTSIDE if problem.max_support is None else problem.max_support
         return state
 
     def _own_columns(self) -> tuple[Floats, Floats, Floats]:
         """Return the problem's own columns, with their starting values and ridge weights."""
         problem, rows, n = self.problem, self.rows, len(self.rows.origin)
-        n_covariates = 0 if problem.covariates is None else problem.covariates.shape[1]
-        first = problem.has_intercept + (self.setup.precision_column is not None)
-        own = np.zeros((first + n_covariates, len(rows.weight)))
+        first, own = self.n_builtin, np.zeros((self.n_own, len(rows.weight)))
         starts, ridge, self.own_centres = np.zeros((3, len(own)))
         if problem.has_intercept:
             own[0], starts[0] = rows.stretch, self.setup.intercept
@@ -110,28 +149,79 @@ class Solver:
         self.state["n_slots"] = self.state["n_blocks"] = count
 
     def _first_room(self) -> int:
-        """Room that is never used is never touched, so guess high: growing means copying."""
+        """Guess high where that is cheap, since growing means copying."""
         depth = len(self.rows.weight)
+        cheap = int(min(self.allowance, _FIRST_BYTES) / (32 * depth)) + 40
         if self.state["separable"]:
-            return min(int(1.5 * depth) + 40, 2500, _FIRST_CELLS // depth + 100)
-        return self.largest_block + min(5 * depth, 2500 if depth <= 1000 else 200)
+            return min(int(1.5 * depth) + 40, cheap)
+        return self.largest_block + min(5 * depth, 3 * cheap if depth <= 1000 else 200)
 
     def _allocate(self, room: int) -> Workspace:
-        state, depth = self.state, len(self.rows.weight)
-        # Under a ridge the support can far outnumber the rows, and the dual is then the smaller.
-        outgrown = self.has_ridge and not state["gamma"] and room > 1.5 * depth + 100
-        by_support = bool(state["separable"]) and not outgrown
-        if (room if by_support else min(2 * room, depth)) > LARGEST_SQUARE:
+        method, depth = self._choose_method(room), len(self.rows.weight)
+        if (
+            method != Method.SWEEPS
+            and (depth if method == Method.IN_ROWS else room) > LARGEST_SQUARE
+        ):
             raise MemoryError(
                 f"The fit needs more than {LARGEST_SQUARE:,} columns at once, which is the limit."
             )
-        return allocate(state, self.rows, len(self.columns.X), room, self.largest_block, by_support)
+        n_rows = len(self.columns.X)
+        return allocate(self.state, self.rows, n_rows, room, self.largest_block, method)
+
+    def _choose_method(self, room: int) -> Method:
+        state, depth = self.state, len(self.rows.weight)
+        if state["gamma"]:
+            return Method.ON_SUPPORT
+        if self._expected_sweeps() < SWEEPS_PER_SLOT * state["n_slots"]:
+            return Method.SWEEPS
+        # Under a ridge the support can far outnumber the rows, whose system is then the smaller.
+        if state["separable"] and not (self.has_ridge and room > 1.5 * depth + 100):
+            return Method.ON_SUPPORT
+        return Method.IN_SLOTS if 2 * room <= depth else Method.IN_ROWS
+
+    def _expected_sweeps(self) -> float:
+        """Estimate how many sweeps an alpha takes, from the ridge's share of the curvature."""
+        state, rows = self.state, self.rows
+        if not self.has_ridge or state["prefers_newton"] or state["n_slots"] <= self.n_own:
+            return math.inf
+        slots = self.work.core.slots[self.n_own : state["n_slots"]]
+        ridge = np.mean(slots["ridge"] + state["alpha"] * slots["l2"])
+        by_row = rows.stretch**2 if rows.code == QUADRATIC else rows.curvature
+        curvature = np.mean(slots["size"] ** 2) * by_row[: len(rows.origin)].sum()
+        return -0.7 * math.log(state["tol"]) * (1 + curvature / ridge) if ridge else math.inf
 
     def _grow(self, needed: int) -> None:
         most = self.n_own + len(self.layout.order)
-        larger = self._allocate(min(most, max(needed, int(1.6 * self.state["room"]))))
-        move_into(larger, self.work)
-        self.work = larger
+        self._move(min(most, max(needed, int(1.5 * self.state["room"]))))
+
+    def _move(self, room: int) -> None:
+        work = self._allocate(room)
+        move_into(work, self.work)
+        self.work = work
+
+    def rest(self) -> None:
+        """Give up the core's matrices if they outweigh the allowance. `wake` precedes solving."""
+        if self.allowance < math.inf and matrix_bytes(self.work) > self.allowance:
+            self.work = without_matrices(self.work, self.n_own)
+
+    def wake(self) -> None:
+        """Rebuild what `rest` gave up."""
+        resting = self.work
+        if resting.is_whole:
+            return
+        self.work = self._allocate(int(self.state["room"]))
+        core = self.work.core
+        core.blocks[:] = resting.core.blocks
+        reload(self.columns.source, self.layout, self.catalogue, self.rows, core)
+        move_into(self.work, resting)
+
+    def _empty_core(self) -> Core:
+        """Return a core in which to try one block at a time."""
+        state = np.array([self.state])[0]
+        state["n_slots"] = 0
+        return allocate(
+            state, self.rows, len(self.columns.X), 0, self.largest_block, Method.SWEEPS
+        ).core
 
     def members(self, blocks: Ints) -> Ints:
         """Return the columns of some blocks, block after block."""
@@ -158,7 +248,7 @@ class Solver:
             > 0
         )
         entrants = np.flatnonzero(in_use & (self.catalogue.since == OUTSIDE))
-        self.solve(np.zeros(1), NO_BLOCKS, entrants)
+        self.solve(np.zeros(0), entrants)
         slots = self.work.core.slots[self.n_own : self.state["n_slots"]]
         scaled = coef[slots["column"]] * (slots["scale"] * (slots["size"] > 0))[:, None]
         self.work.core.coef[self.n_own * self.width :][: scaled.size] = scaled.ravel()
@@ -171,18 +261,23 @@ class Solver:
         self.work.core.coef[:] = window.coefs[max(step - 1, 0) if self.state["gamma"] else step]
         self.state["n_solved"] = 0
 
-    def solve(self, alphas: Floats, blocks: Ints, entrants: Ints) -> tuple[Window, int]:
-        """Admit ``entrants``, then solve all but the last of ``alphas`` on a pool of ``blocks``."""
+    def solve(
+        self, alphas: Floats, entrants: Ints, blocks: Ints = NO_BLOCKS, scores: Floats = _NO_SCORES
+    ) -> tuple[Window, int]:
+        """Admit ``entrants``, then solve ``alphas`` on a pool of ``blocks``.
+
+        ``scores`` are the pool's at the last two alphas solved.
+        """
         needed = int(self.state["n_slots"]) + len(self.members(entrants))
         if needed > self.state["room"]:
             self._grow(needed)
         self.state["opened"] = self.state["step"] = self.state["begun"] = 0
-        count, width, columns = len(alphas) - 1, self.width, self.columns
+        count, width, columns = len(alphas), self.width, self.columns
         lines, screen = self.members(blocks).copy(), columns.screen
         if not columns.resident:
             lines, screen = np.arange(len(lines)), columns.screened(lines)
         products, sizes = np.empty((width, len(lines)), np.float32), [len(blocks), len(lines)]
-        pool = Pool(np.array(sizes), blocks, lines, screen, products, np.empty(len(blocks)))
+        pool = Pool(np.array(sizes), blocks, lines, screen, products, scores[1], scores[0])
         window = Window(
             entrants,
             alphas,
@@ -208,6 +303,8 @@ class Solver:
                 self._grow(int(self.state["room"]) + self.largest_block)
                 coefs = enlarged(window.coefs, count, len(self.work.core.coef))
                 window = window._replace(coefs=coefs)
+            elif status == NEEDS_SYSTEM:
+                self._move(int(self.state["room"]))
             elif status != PAUSED:
                 return window, status
 
@@ -220,7 +317,7 @@ class Solver:
             self.layout,
             self.catalogue,
             self.rows,
-            self.work.core,
+            self.work.core if self.work.is_whole else self._empty_core(),
             window,
             products,
             scores,

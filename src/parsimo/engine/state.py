@@ -12,9 +12,10 @@ import numpy as np
 from parsimo.engine.arrays import Floats, Ints, Numbers, Record, Records, Singles
 from parsimo.engine.pointers import by_address
 
-SOLVED, PAUSED, NEEDS_ROOM, UNCONVERGED, SATURATED, TOO_DENSE = range(6)
+SOLVED, PAUSED, NEEDS_ROOM, NEEDS_SYSTEM, UNCONVERGED, SATURATED, TOO_DENSE = range(7)
 OUTSIDE = np.iinfo(np.int32).max
 SMALL_BLOCK = 16  # Blocks up to this size keep their own Gram matrix.
+SWEEPS_PER_SLOT = 0.08  # What keeping a Hessian and its factor costs at each alpha.
 WORK_PER_CALL = 1e9  # Operations after which kernels return to Python, which can see Ctrl-C.
 
 
@@ -30,6 +31,7 @@ STATE = _record(
         n_responses separable standardise centre non_negative max_support  # The problem.
         n_slots n_blocks room  # The core's size, and the slots that it may fill.
         opened step begun rounds  # The window's alpha in hand, and the model solves spent on it.
+        screened  # Whether the pool was last scored at these coefficients, and all but clear.
         n_solved  # Alphas solved in a row, which allow extrapolation.
         n_curved n_factored fresh_hessian  # How much of the Hessian and its factor is up to date.
         n_measured system_size system_blocks  # The same for block curvatures and the dual system.
@@ -38,6 +40,8 @@ STATE = _record(
     floats="""
         tol gamma linear_end spread null_loss alpha_max  # The problem.
         alpha earlier_alpha loss kkt gap
+        margin  # The most by which rounding puts a float32 product out.
+        bar  # The score above which a block of the pool is admitted.
         free_level  # The share of its natural gradient that an unpenalised column is held to.
         stiffness bend  # The scale of a stale Hessian; the model's curvature along the last step.
         wasted slow_work  # Effort lost to a stale Hessian, and to a stale dual system.
@@ -94,6 +98,8 @@ class Catalogue(NamedTuple):
     gain: Singles  # Per column: turns a float32 product into this fit's gradient. 0: left out.
     linear: Floats  # Columns by responses, or empty.
     reach: Singles  # Per block: the most that its dual norm moves per unit of product.
+    fill: Floats  # Per column: the value in its gaps. Empty if X has none.
+    slack: Singles  # Per block, or empty: the most by which gaps put a product out.
     since: Numbers  # Per block: the step of the window from which it has been in the core.
 
 
@@ -106,7 +112,8 @@ class Pool(NamedTuple):
     lines: Ints  # The row of `screen` for each of their columns.
     screen: Singles
     products: Singles
-    scores: Floats
+    scores: Floats  # Per block: its dual norm, as last seen or as expected at a new alpha.
+    earlier: Floats  # The same one alpha back.
 
 
 @by_address
@@ -114,7 +121,7 @@ class Window(NamedTuple):
     """A run of alphas that are solved on the pool, then checked against all columns at once."""
 
     entrants: Ints  # Blocks to admit first.
-    alphas: Floats  # With one more, to look ahead to.
+    alphas: Floats
     coefs: Floats
     residuals: Floats
     directions: Singles  # The residuals on all rows of X, of unit length.
@@ -144,7 +151,7 @@ class Dual(NamedTuple):
     bounds: Floats  # Per block: at least its largest curvature.
     visits: Ints
     curvatures: Floats  # Per block: ridge and damping.
-    system: Floats
+    system: Floats  # Empty while there are only sweeps.
     staging: Floats
     u: Floats
     mismatch: Floats

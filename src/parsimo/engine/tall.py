@@ -48,6 +48,7 @@ def is_tall(X: Numbers, problems: Sequence[Problem]) -> bool:
         and problem.offset is first.offset
         and problem.fit_intercept == first.fit_intercept
         and problem.covariates is None
+        and problem.fill is None
         for problem in problems
     )
 

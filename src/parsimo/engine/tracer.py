@@ -35,23 +35,46 @@ Requests: TypeAlias = Generator[Singles | None, Any, Result]
 class Tracer:
     """Drives a `Solver`, and leaves the products with all of X to its caller."""
 
-    def __init__(self, solver: Solver, patient: bool, leader: "Tracer | None") -> None:
+    def __init__(self, solver: Solver, leader: "Tracer | None") -> None:
         self.solver, self.solutions = solver, Solutions(solver)
-        self.patient = patient  # Nobody looks at the path until it is whole.
         self.leader = leader
         self.promise = np.zeros(0)  # How near each block is to entering.
+        self.recent = np.zeros((2, 0), np.float32)  # Each block's scores at the last two alphas.
+        self.done = 0  # How many alphas are accepted.
+        self.horizon = math.inf  # How many are wanted for now.
         self.alpha_max = 0.0
         self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
+        self._steps: Requests[None] | None = self._run()
 
     def path(self) -> Path:
         """Return the alphas accepted so far."""
         return self.solutions.path(self.alpha_max, self.stop_reason)
 
-    def run(self) -> Requests[None]:
-        """Yield each window's residuals and receive their products, or None if none are needed."""
+    @property
+    def finished(self) -> bool:
+        return self._steps is None
+
+    def resume(self, products: Singles | None = None) -> Singles | None:
+        """Go on to a window's end, or until residuals need products with X, and return those."""
+        assert self._steps
+        try:
+            return self._steps.send(products)
+        except StopIteration:
+            self.finish()
+            return None
+
+    def finish(self) -> None:
+        """Free the working memory now. The steps and this object would keep each other alive."""
+        if self._steps:
+            self._steps = None
+            del self.solver.work, self.promise, self.recent
+
+    def _run(self) -> Requests[None]:
         solver = self.solver
+        solver.open()
         self.promise, entrants = np.zeros(solver.n_blocks), solver.unpenalised
+        self.recent = np.zeros((2, solver.n_blocks), np.float32)
         if len(entrants) < solver.n_blocks:
             yield from self._find_alpha_max()
             entrants = NO_BLOCKS
@@ -61,35 +84,39 @@ class Tracer:
         alphas, wanted = self._grid()
         if solver.problem.start is not None and solver.n_blocks:
             solver.start_from(solver.problem.start)
-        done = 0
-        while done < len(alphas) and alphas[done] >= (self.leader or self).last_alpha:
+        while (done := self.done) < len(alphas) and alphas[done] >= (
+            self.leader or self
+        ).last_alpha:
+            yield None
             window, status, complete = self._solve_window(alphas[done:], entrants)
+            solver.rest()
             accepted, entrants = yield from self._check(window, complete)
             if status == TOO_DENSE and not len(entrants):
                 wanted[done + accepted - 1] = True  # Even one between those asked for.
             self.solutions.add(window, wanted[done : done + accepted].nonzero()[0])
-            done += accepted
+            self.done += accepted
             if len(entrants):
                 solver.go_back(window, accepted)
             elif status != SOLVED:
-                self.last_alpha = alphas[done - (status == TOO_DENSE)]
+                self.last_alpha = alphas[self.done - (status == TOO_DENSE)]
                 self.stop_reason = _REASONS[status].format(self.last_alpha)
                 return
 
     def _find_alpha_max(self) -> Requests[None]:
         """Fit the unpenalised columns, and score every other block against that fit."""
-        window, status = self.solver.solve(np.zeros(2), NO_BLOCKS, self.solver.unpenalised)
+        window, status = self.solver.solve(np.zeros(1), self.solver.unpenalised)
         if status != SOLVED:
             self.stop_reason = _UNPENALISED_REASONS[status]
             return
         window.alphas[0] = math.inf
         _, largest, scores = self.solver.verify(window, (yield window.directions))
-        self.promise = scores[0]
+        self.promise = self.recent[:] = scores[0]
         self.alpha_max = float(self.promise[largest].max(initial=0.0))
 
     def _solve_window(self, alphas: Floats, entrants: Ints) -> tuple[Window, int, bool]:
         """Solve the next few alphas. Also returns whether the core held every block throughout."""
         solver = self.solver
+        solver.wake()
         # Nothing leaves after going back, so each return has a larger core than the last.
         solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[0])
         outside = solver.catalogue.since == OUTSIDE
@@ -98,20 +125,22 @@ class Tracer:
         n_outside, pool = np.count_nonzero(outside), self._choose_pool(outside)
         count = int(np.count_nonzero(alphas[:_WINDOW_STEPS] >= _WINDOW_SPAN * alphas[0]))
         few_rows = len(solver.columns.X) * solver.width <= 2000
-        if len(pool) == n_outside and self.patient and few_rows:
+        if len(pool) == n_outside and self.horizon == math.inf and few_rows:
             count = min(3 * _WINDOW_STEPS, len(alphas))
-        run = np.append(alphas[:count], alphas[min(count, len(alphas) - 1)])
-        return *solver.solve(run, pool, entrants), n_outside == 0
+        count = int(min(count, self.horizon - self.done))
+        scores = self.recent.take(pool, axis=1).astype(np.float64)
+        return *solver.solve(alphas[:count].copy(), entrants, pool, scores), n_outside == 0
 
     def _check(self, window: Window, complete: bool) -> Requests[tuple[int, Ints]]:
         """Return how many steps hold on all columns, and the worst violators of the next."""
         solved = int(self.solver.state["step"])
         if complete or not solved:
-            yield None
             return solved, NO_BLOCKS
         products = yield window.directions[: solved * self.solver.width]
         accepted, violators, scores = self.solver.verify(window, products)
         rank_blocks(scores, window.alphas, _WINDOW_SPAN, self.promise)
+        self.recent[0] = scores[-2] if len(scores) > 1 else self.recent[1]
+        self.recent[1] = scores[-1]
         if len(violators) > _MOST_ENTRANTS:
             violators = violators[np.argsort(-scores[-1, violators])[:_MOST_ENTRANTS]]
         return accepted, violators

@@ -3,15 +3,15 @@
 import math
 
 from parsimo.engine.arrays import Ints
-from parsimo.engine.columns import Source
-from parsimo.engine.core import admit, evaluate, extend_curvature, renew_curvature
+from parsimo.engine.core import admit, evaluate, renew_curvature
 from parsimo.engine.dense import copy
 from parsimo.engine.descent import descend, learns_hessian
 from parsimo.engine.jit import inner_kernel, kernel, plain_bool
 from parsimo.engine.losses import QUADRATIC, Rows, unexplained
 from parsimo.engine.optimality import certify, estimate_rounding
 from parsimo.engine.prox import magnitude
-from parsimo.engine.screening import CLEAR, MORE_TO_ADMIT, NO_ROOM, check_pool, record_direction
+from parsimo.engine.screening import admit_from_pool, look_ahead, record_direction, score_pool
+from parsimo.engine.source import Source
 from parsimo.engine.state import (
     NEEDS_ROOM,
     PAUSED,
@@ -46,7 +46,6 @@ def _open(
         state.null_loss = abs(state.loss) + 1e-3
     if state.n_curved == 0:
         renew_curvature(rows, core)
-    extend_curvature(rows, core)
     state.opened = 1
 
 
@@ -104,7 +103,7 @@ def advance(
     factor: Factor | None,
     dual: Dual | None,
 ) -> int:
-    """Solve the rest of the window on the pool. After `PAUSED` or `NEEDS_ROOM`, call it again."""
+    """Solve the rest of the window on the pool. Call it again after a pause or a need is met."""
     state = core.state
     state.work = 0.0
     if not state.opened:
@@ -114,16 +113,19 @@ def advance(
             # Newton's step on the support is its own extrapolation, given a good Hessian.
             foresees = factor is not None and (rows.code == QUADRATIC or learns_hessian(rows, core))
             extrapolates = state.gamma == 0.0 and not foresees
+            look_ahead(core, pool, window.alphas[state.step])
             _begin_alpha(rows, core, window.alphas[state.step], extrapolates)
         while True:
+            if not admit_from_pool(source, layout, catalogue, rows, core, pool):
+                return NEEDS_ROOM
+            if state.screened and certify(core):
+                break
+            state.screened = 0
             status = descend(rows, core, factor, dual)
             if status != SOLVED:
                 return SATURATED if _verdict(rows, core) == SATURATED else status
             record_direction(rows, core, window)
-            outcome = check_pool(source, layout, catalogue, rows, core, pool, window)
-            if outcome == NO_ROOM:
-                return NEEDS_ROOM
-            if outcome == CLEAR or (outcome != MORE_TO_ADMIT and certify(core)):
+            if score_pool(layout, catalogue, core, pool, window):
                 break
             state.rounds = 0
         status = _verdict(rows, core)

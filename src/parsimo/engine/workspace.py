@@ -1,5 +1,6 @@
 """Allocating the core and its solver's work space, and growing them as the support grows."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,25 @@ _APPENDED_AT_ONCE = 8
 _STAGED_ROWS = 256
 
 
+class Method(Enum):
+    """How the quadratic model is solved, which decides the matrices that a core needs."""
+
+    ON_SUPPORT = auto()  # The active-set solver, with a Hessian and its factor.
+    SWEEPS = auto()  # The block solver's sweeps alone, which need no square matrix.
+    IN_ROWS = auto()  # Sweeps, and Newton's method on a system as large as the rows.
+    IN_SLOTS = auto()  # The same, after a Hessian has shortened the rows to the number of slots.
+
+
 class Workspace(NamedTuple):
-    """A core, with the work space of exactly one solver."""
+    """A core, with the work space of one solver, or of none while it is without its matrices."""
 
     core: Core
     factor: Factor | None
     dual: Dual | None
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.factor or self.dual)
 
 
 def enlarged(array: Numbers, *shape: int) -> Numbers:
@@ -29,15 +43,12 @@ def enlarged(array: Numbers, *shape: int) -> Numbers:
 
 
 def allocate(
-    state: Record, rows: Rows, n_rows: int, room: int, margin: int, by_support: bool
+    state: Record, rows: Rows, n_rows: int, room: int, margin: int, method: Method
 ) -> Workspace:
-    """Make ``room`` slots, and ``margin`` more in which a block can be tried.
-
-    ``by_support`` chooses the active-set solver over the block solver.
-    """
+    """Make ``room`` slots, and ``margin`` more in which a block can be tried."""
     capacity = (room + margin) | 1  # Rows a power of two apart would collide in the cache.
     depth, width = len(rows.weight), int(state["n_responses"])
-    square = capacity if by_support or 2 * room <= depth else 0
+    square = capacity if method in (Method.ON_SUPPORT, Method.IN_SLOTS) else 0
     state["room"] = room
     columns = np.empty((capacity, depth))
     coef, pull, linear, earlier, anchor, anchor_pull = np.zeros((6, capacity * width))
@@ -61,40 +72,60 @@ def allocate(
         np.zeros(capacity * (width + 1)),
         np.empty((1, n_rows)),
     )
-    if by_support:
+    if method == Method.ON_SUPPORT:
         sides = np.zeros((_APPENDED_AT_ONCE, capacity))
         members = np.zeros(capacity, np.int64)
         factor = Factor(np.empty((square, square)), members, sides, *np.zeros((3, capacity)))
         return Workspace(core, factor, None)
     side = square or depth
+    solved = 0 if method == Method.SWEEPS else side
     dual = Dual(
         np.zeros((square, square)),
         np.empty((capacity, SMALL_BLOCK)),
         np.empty(capacity),
         np.zeros(capacity, np.int64),
         np.ones(capacity),
-        np.empty((side, side | 1)),
-        np.empty((_STAGED_ROWS + margin + width, side)),
+        np.empty((solved, solved | 1)),
+        np.empty((_STAGED_ROWS + margin + width, solved)),
         *np.zeros((4, width, side)),
         *np.zeros((4, capacity * width)),
     )
     return Workspace(core, None, dual)
 
 
+def matrix_bytes(work: Workspace) -> int:
+    """Return the size of the arrays that have two long sides."""
+    core, factor, dual = work
+    matrices = [core.columns, core.hessian, *([core.root] if core.root is not core.columns else ())]
+    matrices += [factor.upper] if factor else [dual.compact, dual.system] if dual else []
+    return sum(matrix.nbytes for matrix in matrices)
+
+
+def without_matrices(work: Workspace, n_own: int) -> Workspace:
+    """Keep only what cannot be read again from X."""
+    core, nothing = work.core, np.zeros((0, 0))
+    core.state["n_curved"] = 0
+    own = core.columns[:n_own].copy()
+    return Workspace(core._replace(columns=own, root=own, hessian=nothing), None, None)
+
+
 def move_into(new: Workspace, old: Workspace) -> None:
-    """Carry the slots in use over to a larger work space."""
+    """Carry the slots in use over to another work space."""
     state = old.core.state
     size, flat = state["n_slots"], state["n_slots"] * state["n_responses"]
-    names = ["slots", "blocks", "columns", "l1"] + ["root"] * (
-        new.core.root is not new.core.columns
-    )
-    for name in names:
-        getattr(new.core, name)[:size] = getattr(old.core, name)[:size]
+    for name in ("slots", "blocks", "columns", "l1"):
+        kept = getattr(old.core, name)[:size]
+        getattr(new.core, name)[: len(kept)] = kept
     for name in ("coef", "pull", "linear", "earlier"):
         getattr(new.core, name)[:flat] = getattr(old.core, name)[:flat]
     new.core.root_scale[:], new.core.root_share[:] = old.core.root_scale, old.core.root_share
+    if len(new.core.hessian) and not len(old.core.hessian):
+        state["n_curved"] = 0
+    curved = state["n_curved"]
+    if new.core.root is not new.core.columns:
+        new.core.root[:curved] = old.core.root[:curved]
     if len(new.core.hessian):
-        new.core.hessian[:size, :size] = old.core.hessian[:size, :size]
+        new.core.hessian[:curved, :curved] = old.core.hessian[:curved, :curved]
     if new.factor and old.factor:
         count = state["n_factored"]
         new.factor.upper[:count, :count] = old.factor.upper[:count, :count]

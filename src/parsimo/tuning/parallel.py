@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
@@ -87,6 +88,26 @@ def parallel_map(
                 show(label, len(outcomes), len(pending))
     _warn_again(outcomes, label)
     return [outcome.value for outcome in outcomes]
+
+
+def thread_map(
+    function: Callable[[Any], Result], tasks: Iterable[Any], n_jobs: int | None
+) -> list[Result]:
+    """Map over tasks that change objects of this process, and that spend their time in kernels."""
+    import joblib
+
+    n_threads = 1 if inside_task() else min(_local_workers(n_jobs), joblib.cpu_count())
+    if n_threads == 1:
+        return list(map(function, tasks))
+    with ThreadPoolExecutor(n_threads) as threads:
+        return list(threads.map(function, tasks))
+
+
+def _local_workers(n_jobs: int | None) -> int:
+    import joblib
+
+    backend, configured = joblib.parallel.get_active_backend()
+    return 1 if hasattr(backend, "client") else joblib.effective_n_jobs(n_jobs or configured or 1)
 
 
 def _warn_again(outcomes: list[Outcome], label: str | None) -> None:

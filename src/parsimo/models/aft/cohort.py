@@ -2,30 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parsimo.data.encoding import Encoder, fill_gaps, tolerate_unseen_levels
+from parsimo.data.encoding import column_means, fill_gaps, tolerate_unseen_levels
 from parsimo.data.kaplan_meier import kaplan_meier_weights
 from parsimo.data.table import Table
 from parsimo.engine import losses
-from parsimo.engine.path import solve_paths, trace_paths
+from parsimo.engine.path import Mapper, solve_paths, trace_paths
 from parsimo.engine.penalties import Penalty
 from parsimo.engine.problem import Problem
+from parsimo.engine.source import gather
 from parsimo.errors import InputError
 from parsimo.models.aft.clinical import ClinicalBasis, Ridge, Roles
 from parsimo.models.aft.laws import LAWS, Array, Law, fit_scale
-from parsimo.tuning.parallel import parallel_map
+from parsimo.tuning.parallel import thread_map
 
 Positions = NDArray[np.intp]
-Progress = Iterator[tuple[list, range]]  # The parts' paths, and which of their steps are new.
 
 TUNING_TOL = 1e-3
-_FIRST_STRETCH, _STRETCH = 12, 3
-_BULKY_CELLS = 1_000_000
+_SHARED_CELLS = 200_000
 
 
 class UnsolvedError(InputError):
@@ -99,7 +98,7 @@ class Cohort:
             basis = ClinicalBasis.fit(clinical.rows(train), roles, counted=each > 0)
             with tolerate_unseen_levels():
                 design = basis.design(clinical)
-            means = Encoder.fit(genes[train]).means if has_gaps else None
+            means = column_means(genes, train) if has_gaps else None
             parts.append(
                 Part(np.bincount(train, each, len(y)).astype(float), test, basis, design, means)
             )
@@ -132,9 +131,13 @@ class Cohort:
         """Yield the next few fits of every part, at fractions of its own largest useful alpha."""
         columns, problems = self._problems(penalty, ridge)
         problems = [replace(problem, alphas=fractions, relative=True) for problem in problems]
-        advance = self._in_stretches if self._takes_turns else self._in_lockstep
-        for paths, steps in advance(self._genes_at(columns), columns, problems):
-            yield [[self._fit(path, step, columns) for step in steps] for path in paths]
+        done = 0
+        for paths in trace_paths(self._genes_at(columns), problems, TUNING_TOL, self._map(columns)):
+            if steps := range(done, min(len(path.alphas) for path in paths)):
+                yield [[self._fit(path, step, columns) for step in steps] for path in paths]
+                done = steps.stop
+        if not done:
+            raise _no_solution(paths)
 
     def solve(
         self,
@@ -149,14 +152,14 @@ class Cohort:
         for k, alpha in enumerate(alphas):
             start = None if starts is None else _start(starts[k], columns)
             problems[k] = replace(problems[k], alphas=np.array([alpha]), start=start)
-        paths = self._solve(self._genes_at(columns), columns, problems, tol)
+        paths = solve_paths(self._genes_at(columns), problems, tol, self._map(columns))
         if not all(len(path.alphas) for path in paths):
             raise _no_solution(paths)
         return [self._fit(path, 0, columns) for path in paths]
 
     def values(self, part: Part, rows: Positions, genes: Positions) -> Array:
         """Return some cells of the genes, with the part's means in the gaps."""
-        cells = self.genes[np.ix_(rows, genes)].astype(np.float64, copy=False)
+        cells = gather(self.genes, rows, genes).T
         return cells if part.gene_means is None else fill_gaps(cells, part.gene_means[genes])
 
     def spread(self, part: Part, genes: Positions) -> Array:
@@ -200,20 +203,21 @@ class Cohort:
         loss: Any = losses.Squared(centred)
         if self.loss != "stute":
             loss = losses.AcceleratedFailure(centred, self.event, self.loss)
-        problems = []
+        problems, stated = [], Penalty(l1=penalty.l1_ratio, l2=1 - penalty.l1_ratio)
         for k, part in enumerate(self.parts):
-            l1: float | Array = penalty.l1_ratio
             if penalty.genes:
                 l1 = np.full(len(columns), np.inf)
                 factors = 1.0 if penalty.factors is None else penalty.factors[k]
                 l1[np.searchsorted(columns, penalty.genes[k])] = penalty.l1_ratio * factors
+                stated = replace(stated, l1=l1)
             problems.append(
                 Problem(
                     loss,
-                    Penalty(l1=l1, l2=1 - penalty.l1_ratio),
+                    stated,
                     weights=part.weights,
                     covariates=part.design,
                     covariate_ridge=part.basis.penalty(ridge),
+                    fill=None if part.gene_means is None else part.gene_means[columns],
                 )
             )
         return columns, problems
@@ -221,54 +225,10 @@ class Cohort:
     def _genes_at(self, columns: Positions) -> NDArray:
         return self.genes if len(columns) == self.genes.shape[1] else self.genes[:, columns]
 
-    @property
-    def _takes_turns(self) -> bool:
-        """Whether the parts are solved one by one, since all their copies would outweigh the data.
-
-        Each part fills gaps in a copy of its own. The solver also copies each part's columns in
-        use, which are a large share of a big table unless it is very wide.
-        """
-        n_rows, n_genes = self.genes.shape
-        is_bulky = self.genes.size > _BULKY_CELLS and n_genes < 5 * n_rows
-        return is_bulky or self.whole.gene_means is not None
-
-    def _solve(self, X: NDArray, columns: Positions, problems: list[Problem], tol: float) -> list:
-        if not self._takes_turns:
-            return solve_paths(X, problems, tol=tol)
-        tasks = [
-            (problem, None if part.gene_means is None else part.gene_means[columns], tol)
-            for problem, part in zip(problems, self.parts, strict=True)
-        ]
-        return parallel_map(_solve_alone, tasks, X, n_jobs=self.n_jobs)
-
-    def _in_lockstep(self, X: NDArray, columns: Positions, problems: list[Problem]) -> Progress:
-        done = 0
-        for paths in trace_paths(X, problems, tol=TUNING_TOL):
-            if steps := range(done, min(len(path.alphas) for path in paths)):
-                yield paths, steps
-                done = steps.stop
-        if not done:
-            raise _no_solution(paths)
-
-    def _in_stretches(self, X: NDArray, columns: Positions, problems: list[Problem]) -> Progress:
-        fractions = np.asarray(problems[0].alphas)
-        paths: list = []
-        scales: list[float] = []
-        for stretch in np.split(fractions, range(_FIRST_STRETCH, len(fractions), _STRETCH)):
-            stated = [replace(problem, alphas=stretch) for problem in problems]
-            for k, (path, scale) in enumerate(zip(paths, scales, strict=True)):
-                stated[k] = replace(
-                    stated[k], alphas=stretch * scale, relative=False, start=path.coef(-1)
-                )
-            paths = self._solve(X, columns, stated, TUNING_TOL)
-            n_solved = min(len(path.alphas) for path in paths)
-            if n_solved:
-                yield paths, range(n_solved)
-            elif not scales:
-                raise _no_solution(paths)
-            if n_solved < len(stretch):
-                return
-            scales = scales or [path.alpha_max for path in paths]
+    def _map(self, columns: Positions) -> Mapper:
+        """Share the parts among the cores, if the solver's time will outweigh Python's."""
+        is_large = len(self.genes) * len(columns) > _SHARED_CELLS
+        return partial(thread_map, n_jobs=self.n_jobs if is_large else 1)
 
     def _fit(self, path: Any, step: int, columns: Positions) -> Fit:
         precision = 1.0 if self.loss == "stute" else float(path.precisions[step])
@@ -282,11 +242,6 @@ class Cohort:
             self.origin + float(path.intercepts[step]) / precision,
             precision,
         )
-
-
-def _solve_alone(task: tuple[Problem, Array | None, float], X: NDArray) -> Any:
-    problem, means, tol = task
-    return solve_paths(X if means is None else fill_gaps(X, means), [problem], tol=tol)[0]
 
 
 def _start(fit: Fit, columns: Positions) -> Array:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from parsimo.engine.source import gather
 from parsimo.models.lda import huber
 from parsimo.models.lda.dense import positive_root
 from parsimo.models.lda.noise import RowNoise, medians, row_noise
@@ -142,7 +143,7 @@ def _about_medians(
     X: np.ndarray, rows: np.ndarray, columns: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return residuals from the class medians, a feature to a row, and those medians."""
-    residuals = np.ascontiguousarray(X.T[np.ix_(columns, rows)], dtype=np.float64)
+    residuals = gather(X, rows, columns)
     centres = np.empty((len(columns), len(bounds) - 1))
     for k in range(len(bounds) - 1):
         members = residuals[:, bounds[k] : bounds[k + 1]]

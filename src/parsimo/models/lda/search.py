@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from parsimo.engine.source import gather
 from parsimo.models.lda.calibration import calibrate, separations
 from parsimo.models.lda.moments import Cohort, Moments, thinned
 from parsimo.models.lda.paths import Groups, Plan, Setting, Trace
@@ -200,7 +201,7 @@ def _try_plan(
         directions = trace.directions[-n_steps:]
         steps = np.minimum(np.arange(n_steps), len(directions) - 1)
         used = moments.take(trace.support)
-        values = cohort.X[np.ix_(test, used.columns)]
+        values = gather(cohort.X, test, used.columns).T
         values = standardise(values, used.origin, used.scale, used.centres, used.reach)
         found = class_scores(values, used.centres, class_weights(used, directions))
         scores[row], shares[row] = found[0][steps], found[1][steps]

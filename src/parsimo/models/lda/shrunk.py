@@ -21,7 +21,6 @@ _RATIOS = np.r_[np.geomspace(0.9, 0.1, 12), np.geomspace(0.07, 0.002, 8)]
 _WITHIN_NOISE = 0.15
 _AMPLE_SEPARATION = 7.0  # One error in 4,000: no cohort could show a larger model to be better.
 _FOLD_TOLERANCE = 5e-3
-_BATCH_CELLS = 1_500_000
 
 
 class Shrunk:
@@ -60,7 +59,7 @@ class Shrunk:
             if plan.alpha is not None:
                 alphas = np.r_[alphas[alphas > plan.alpha * (1 + 1e-9)], plan.alpha]
             problems.append(replace(_problem(linear, groups, setting, alphas), max_support=limit))
-        paths = _solve_in_batches(moments.residuals, problems, limit or len(linear), tol)
+        paths = _solve(moments.residuals, problems, plan.settings, tol)
 
         traces = []
         for setting, problem, path in zip(plan.settings, problems, paths, strict=True):
@@ -105,14 +104,23 @@ def group_weights(sizes: np.ndarray, rank: int) -> np.ndarray:
     return np.sqrt(special.chdtri(distinct * rank, tail) / special.chdtri(rank, tail))[which]
 
 
-def _solve_in_batches(
-    residuals: np.ndarray, problems: list[Problem], support: int, tol: float
+def _solve(
+    residuals: np.ndarray, problems: list[Problem], settings: list[Setting], tol: float
 ) -> list[Path]:
-    """Paths solved together share each pass over the columns, but each copies those it uses."""
-    n, p = residuals.shape
-    size = max(_BATCH_CELLS // (n * min(support, p)), 1)
-    batches = (problems[start : start + size] for start in range(0, len(problems), size))
-    return [path for batch in batches for path in solve_paths(residuals, batch, tol=tol)]
+    """Solve the paths together. Those that ignore all correlation need none of the rows."""
+    paths: dict[Problem, Path] = {}
+    for is_diagonal in (True, False):
+        alike = [
+            q for q, s in zip(problems, settings, strict=True) if (s.shrinkage == 1) == is_diagonal
+        ]
+        paths.update(
+            zip(
+                alike,
+                solve_paths(residuals[:1] if is_diagonal else residuals, alike, tol),
+                strict=True,
+            )
+        )
+    return [paths[problem] for problem in problems]
 
 
 def _weighted_groups(moments: Moments, plan: Plan) -> Groups:
