@@ -1,4 +1,5 @@
 import os
+import pickle
 import threading
 import time
 import warnings
@@ -10,8 +11,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsimo.errors import InputError, ParsimoWarning
-from parsimo.tuning import parallel
-from parsimo.tuning.isolation import muted
+from parsimo.tuning import crew, helpers
+from parsimo.tuning.isolation import Work, muted
 from parsimo.tuning.parallel import parallel_map, progress_to
 
 
@@ -66,18 +67,70 @@ def test_small_jobs_start_no_process():
     assert set(parallel_map(lambda _: os.getpid(), range(8), n_jobs=2)) == {os.getpid()}
 
 
-@pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
-def test_work_that_leaves_cores_idle_moves_to_processes_in_order(monkeypatch):
-    monkeypatch.setattr(parallel, "_STARTUP_SECONDS", 0.0)
-    monkeypatch.setattr(parallel, "_HANDOVER_SECONDS", 0.0)
-    found = parallel_map(lambda k: (time.sleep(0.01), k, os.getpid()), range(20), n_jobs=2)
-    assert [k for _, k, _ in found] == list(range(20))
-    assert found[0][2] == os.getpid() != found[-1][2]
+@pytest.fixture
+def with_helper(monkeypatch, tmp_path):
+    """Map with a helper, which does ``abroad`` in each task. Tasks here wait until it has begun."""
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(crew, "_STARTUP_SECONDS", 0.0)
+    home, flag = os.getpid(), tmp_path / "begun"
+
+    def task(k, abroad, data):
+        if os.getpid() != home:
+            flag.touch()
+            abroad()
+        for _ in range(6000):
+            if flag.exists():
+                break
+            time.sleep(0.01)
+        return k, os.getpid(), data.setdefault(os.getpid(), k)
+
+    return lambda abroad: parallel_map(task, range(40), abroad, {}, n_jobs=2)
 
 
-def test_code_that_is_not_thread_safe_stays_off_threads():
-    found = parallel_map(lambda _: threading.get_ident(), range(4), n_jobs=2, thread_safe=False)
-    assert set(found) == {threading.get_ident()}
+def test_work_that_leaves_cores_idle_is_shared_with_a_process_in_order(with_helper):
+    found = with_helper(lambda: None)
+    assert [k for k, _, _ in found] == list(range(40))
+    assert len({pid for _, pid, _ in found}) == 2
+    assert len({(pid, first) for _, pid, first in found}) == 2, "The data were sent again."
+
+
+@pytest.mark.parametrize("abroad", [lambda: os._exit(1), lambda: 1 / 0], ids=["death", "error"])
+def test_what_a_process_fails_to_do_is_done_here(with_helper, abroad):
+    assert [found[:2] for found in with_helper(abroad)] == [(k, os.getpid()) for k in range(40)]
+
+
+def test_a_process_s_warnings_come_back(with_helper):
+    with pytest.warns(ParsimoWarning, match="from afar"):
+        with_helper(lambda: warnings.warn("from afar", ParsimoWarning, stacklevel=1))
+
+
+def test_a_memory_map_is_never_copied_to_a_process(tmp_path):
+    mapped = np.memmap(tmp_path / "calls", np.int8, "w+", shape=(4, 4))
+    with pytest.raises(pickle.PicklingError, match="memory map"):
+        helpers.pack(Work(len, [0], ({"X": mapped},)))
+
+
+def test_an_error_on_a_thread_ends_the_map_and_leaves_no_task_running():
+    running = []
+
+    def task(k):
+        running.append(k)
+        time.sleep(0.02)
+        running.remove(k)
+        return 1 / k
+
+    with pytest.raises(ZeroDivisionError):
+        parallel_map(task, range(8), n_jobs=2)
+    assert not running
+
+
+def test_code_that_is_not_thread_safe_never_shares_a_process():
+    def task(_):
+        time.sleep(0.005)
+        return os.getpid(), threading.get_ident()
+
+    found = set(parallel_map(task, range(6), n_jobs=2, thread_safe=False))
+    assert len(found) == len({pid for pid, _ in found})
 
 
 def test_nested_maps_are_serial_and_only_the_outer_one_shows_progress():

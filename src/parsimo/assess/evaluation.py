@@ -16,6 +16,7 @@ from parsimo.assess.wrappers import (
     copy_for_rows,
     fit_steps,
     fit_with_groups,
+    jobs_for,
     map_fits,
     strata_of,
     take_rows,
@@ -77,7 +78,7 @@ def evaluate(
     X, y, groups = checked_data(estimator, X, y, groups)
     estimator = clone(estimator)
     steps, model = unwrap(estimator)
-    job = job_of(model)
+    job, n_jobs = job_of(model), jobs_for(model, n_jobs)
     # Preprocessing every row shows the job which columns the model will see; no fold reuses it.
     assessment = assessment_of(model, fit_steps(steps, X, y)[1], y)
     observed, strata = assessment.observed(y), strata_of(model, y)
@@ -110,7 +111,7 @@ def evaluate(
     inflation = FOLD_DEPENDENCE if len(folds) > 1 else 1.0
     jackknife = Jackknife(units, inflation, np.random.default_rng(0))
     metrics = assessment.metrics()
-    own, comparisons = _score(predictions, alternatives, metrics, jackknife)
+    own, comparisons = _score(predictions, alternatives, metrics, jackknife, n_jobs)
     scores = {name: comparisons.loc[(metrics[0].name, name), "score"] for name in alternatives}
     return Evaluation(
         job=job,
@@ -190,15 +191,15 @@ def _score(
     alternatives: dict[str, pd.DataFrame],
     metrics: Sequence[Metric],
     jackknife: Jackknife,
+    n_jobs: int | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Tabulate the model's metrics, and its paired comparison with each alternative."""
-    ours = jackknife.estimate(predictions, metrics)
+    ours, *theirs = jackknife.estimates([predictions, *alternatives.values()], metrics, n_jobs)
     own = pd.DataFrame(
         [(e.value, *jackknife.interval(e, m)) for e, m in zip(ours, metrics, strict=True)],
         index=pd.Index([metric.name for metric in metrics], name="metric"),
         columns=["estimate", "lower", "upper"],
     )
-    theirs = [jackknife.estimate(frame, metrics) for frame in alternatives.values()]
     rows = [
         (e[k].value, *jackknife.interval(e[k], m), *jackknife.difference(ours[k], e[k], m))
         for k, m in enumerate(metrics)

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from parsimo.assess.job import Columns, Metric
+from parsimo.tuning.parallel import parallel_map
 
 LEVEL = 0.95
 FOLD_DEPENDENCE = 2.0
@@ -46,19 +47,27 @@ class Jackknife:
         self.inflation = inflation
         self.quantile = float(stdtrit(self.n_parts - 1, (1 + LEVEL) / 2))
 
-    def estimate(self, predictions: pd.DataFrame, metrics: Sequence[Metric]) -> list[Estimate]:
-        """Compute each metric, as its mean over the repeats."""
-        columns = {str(name): values.to_numpy() for name, values in predictions.items()}
+    def estimates(
+        self, tables: Sequence[pd.DataFrame], metrics: Sequence[Metric], n_jobs: int | None = None
+    ) -> list[list[Estimate]]:
+        """Compute each metric of each table of predictions, as its mean over the repeats."""
+        repeats = [list(self._repeats(table)) for table in tables]
+        tasks = [repeat for own in repeats for repeat in own]
+        found = iter(parallel_map(self._replicates, tasks, metrics, n_jobs=n_jobs))
+        return [self._average([next(found) for _ in own], own[0][0], metrics) for own in repeats]
+
+    def _replicates(
+        self, repeat: tuple[Columns, np.ndarray], metrics: Sequence[Metric]
+    ) -> np.ndarray:
+        subsets = self._subsets(*repeat)
         with np.errstate(all="ignore"):
-            values = np.array(
-                [
-                    [[metric.function(subset) for metric in metrics] for subset in subsets]
-                    for subsets in map(self._subsets, *zip(*self._repeats(columns), strict=True))
-                ],
-                dtype=float,
-            )
-        values = np.ma.masked_array(values, np.isnan(values)).mean(axis=0).filled(np.nan)
-        first = next(self._repeats(columns))[0]
+            return np.array([[m.function(subset) for m in metrics] for subset in subsets], float)
+
+    @staticmethod
+    def _average(
+        replicates: list[np.ndarray], first: Columns, metrics: Sequence[Metric]
+    ) -> list[Estimate]:
+        values = np.ma.masked_array(replicates, np.isnan(replicates)).mean(axis=0).filled(np.nan)
         return [
             Estimate(float(values[0, k]), values[1:, k], m.trials(first) if m.trials else np.inf)
             for k, m in enumerate(metrics)
@@ -86,7 +95,8 @@ class Jackknife:
         value, span = first.value - second.value, metric.bounds[1] - metric.bounds[0]
         return value, *self._symmetric(value, variance, (-span, span))
 
-    def _repeats(self, columns: Columns) -> Iterator[tuple[Columns, np.ndarray]]:
+    def _repeats(self, table: pd.DataFrame) -> Iterator[tuple[Columns, np.ndarray]]:
+        columns = {str(name): values.to_numpy() for name, values in table.items()}
         for repeat in np.unique(columns["repeat"]):
             rows = columns["repeat"] == repeat
             yield _subset(columns, rows), self.parts[rows]

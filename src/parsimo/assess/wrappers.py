@@ -96,11 +96,16 @@ def map_fits(
         tasks,
         estimator,
         *shared,
-        n_jobs=getattr(unwrap(estimator)[1], "n_jobs", None) if n_jobs is None else n_jobs,
+        n_jobs=jobs_for(unwrap(estimator)[1], n_jobs),
         # Other libraries' solvers may share one random generator between threads.
         thread_safe=all(isinstance(part, SparseModel) for part in parts if hasattr(part, "fit")),
         **options,
     )
+
+
+def jobs_for(model: Any, n_jobs: int | None) -> int | None:
+    """Return the cores that an assessment was given, or else those of its model."""
+    return getattr(model, "n_jobs", None) if n_jobs is None else n_jobs
 
 
 def _configured(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:

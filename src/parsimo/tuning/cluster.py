@@ -2,28 +2,19 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import joblib
 
 from parsimo.errors import InputError
-from parsimo.tuning.isolation import Outcome, run_task
+from parsimo.tuning.isolation import Outcome, Work
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class _Work:
-    """A map's function and data, in a form that Dask does not search for keys or tasks."""
-
-    function: Callable[..., Any]
-    tasks: list[Any]
-    shared: tuple[Any, ...]
 
 
 @contextmanager
@@ -61,24 +52,19 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def run_on_cluster(
-    backend: Any, function: Callable[..., Any], tasks: list[Any], shared: tuple[Any, ...]
-) -> Iterator[Outcome]:
+def run_on_cluster(backend: Any, work: Work) -> Iterator[Outcome]:
     """Yield the tasks' outcomes in order, from the client of joblib's Dask backend.
 
     joblib itself would scatter the data, and scattered data die with their worker. Here they are
     the result of a task, which the scheduler can run again; each worker fetches them once.
     """
-    import cloudpickle
     from distributed import KilledWorker
 
     client, options = backend.client, {**backend.submit_kwargs, "pure": False}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        work = client.submit(
-            pickle.loads, cloudpickle.dumps(_Work(function, tasks, shared)), **options
-        )
-    futures = client.map(_run_one, range(len(tasks)), work=work, **options)
+        held = client.submit(pickle.loads, cloudpickle.dumps(work), **options)
+    futures = client.map(_run_one, range(len(work.tasks)), work=held, **options)
     try:
         for future in futures:
             yield future.result()
@@ -108,5 +94,5 @@ def on_worker() -> bool:
     return True
 
 
-def _run_one(position: int, work: _Work) -> Outcome:
-    return run_task(work.function, work.tasks[position], *work.shared)
+def _run_one(position: int, work: Work) -> Outcome:
+    return work.run(position)

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from parsimo.engine.threads import SharedContext, one_thread
@@ -22,6 +23,18 @@ class Outcome(NamedTuple):
 def inside_task() -> bool:
     """Tell whether this thread is running a task."""
     return getattr(_task, "warnings", None) is not None
+
+
+@dataclass(frozen=True)
+class Work:
+    """A map's function and data."""
+
+    function: Callable[..., Any]
+    tasks: list[Any]
+    shared: tuple[Any, ...]
+
+    def run(self, position: int) -> Outcome:
+        return run_task(self.function, self.tasks[position], *self.shared)
 
 
 def run_task(function: Callable[..., Any], task: Any, *shared: Any) -> Outcome:

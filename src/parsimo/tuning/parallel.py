@@ -1,10 +1,7 @@
 """The one parallel map. Its results do not depend on ``n_jobs`` or on the joblib backend."""
 
-import math
 import re
-import time
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,18 +10,11 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from parsimo.errors import InputError
-from parsimo.tuning.isolation import Outcome, inside_task, isolated, run_task
+from parsimo.tuning.isolation import Outcome, Work, inside_task, isolated, run_task
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 
-# About what a worker process takes to start, import the package and load its kernels.
-_STARTUP_SECONDS = 2.0
-# What it takes to hand work to running ones, and how long joblib keeps them when idle.
-_HANDOVER_SECONDS = 0.3
-_IDLE_SECONDS = 300.0
-
-_last_used: dict[int, float] = {}
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
@@ -71,8 +61,6 @@ def parallel_map(
     n_long : int, optional
         How many of the first tasks take most of the time; by default all.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
     pending = list(tasks)
     if inside_task():
         return [function(task, *shared) for task in pending]
@@ -82,7 +70,7 @@ def parallel_map(
     with isolated():
         if show and label:
             show(label, 0, len(pending))
-        for outcome in _outcomes(function, pending, shared, n_jobs, thread_safe, n_long):
+        for outcome in _outcomes(Work(function, pending, shared), n_jobs, thread_safe, n_long):
             outcomes.append(outcome)
             if show and label:
                 show(label, len(outcomes), len(pending))
@@ -106,6 +94,8 @@ def thread_map(
 def _local_workers(n_jobs: int | None) -> int:
     import joblib
 
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
     backend, configured = joblib.parallel.get_active_backend()
     return 1 if hasattr(backend, "client") else joblib.effective_n_jobs(n_jobs or configured or 1)
 
@@ -123,37 +113,26 @@ def _warn_again(outcomes: list[Outcome], label: str | None) -> None:
 
 
 def _outcomes(
-    function: Callable[..., Any],
-    tasks: list[Any],
-    shared: tuple[Any, ...],
-    n_jobs: int | None,
-    thread_safe: bool,
-    n_long: int | None,
+    work: Work, n_jobs: int | None, thread_safe: bool, n_long: int | None
 ) -> Iterator[Outcome]:
-    """Start on threads, which cost nothing, and move to processes if that would finish sooner."""
     import joblib
 
     from parsimo.tuning.cluster import on_worker, run_on_cluster
+    from parsimo.tuning.crew import Crew
 
-    backend, configured = joblib.parallel.get_active_backend()
-    is_dask = hasattr(backend, "client")
-    if is_dask and n_jobs != 1 and not on_worker():
-        yield from run_on_cluster(backend, function, tasks, shared)
-        return
-    n_workers = 1 if is_dask else joblib.effective_n_jobs(n_jobs or configured or 1)
-    if min(n_workers, len(tasks)) <= 1:
-        yield from (run_task(function, task, *shared) for task in tasks)
-        return
-
-    calls = deque(joblib.delayed(run_task)(function, task, *shared) for task in tasks)
+    n_workers = _local_workers(n_jobs)
+    backend, n_tasks = joblib.parallel.get_active_backend()[0], len(work.tasks)
+    if hasattr(backend, "client") and n_jobs != 1 and not on_worker():
+        return run_on_cluster(backend, work)
+    if min(n_workers, n_tasks) <= 1:
+        return map(work.run, range(n_tasks))
+    # joblib ignores a preference once the user has chosen a backend.
+    if type(backend) is type(joblib.parallel.get_active_backend(prefer="threads")[0]):
+        calls = (joblib.delayed(run_task)(work.function, task, *work.shared) for task in work.tasks)
+        return iter(joblib.Parallel(n_workers, return_as="generator")(calls))
     n_cores = joblib.cpu_count()
-    n_threads = _thread_count(n_workers, n_cores, n_long or len(tasks)) if thread_safe else 1
-    options = {"return_as": "generator", "batch_size": 1, "pre_dispatch": "n_jobs"}
-    early_calls = _until_processes_pay(calls, n_threads, min(n_workers, n_cores))
-    yield from joblib.Parallel(n_threads, prefer="threads", **options)(early_calls)
-    if calls:
-        yield from joblib.Parallel(n_workers, return_as="generator")(calls)
-        _last_used[min(n_workers, n_cores)] = time.monotonic()
+    n_threads = _thread_count(n_workers, n_cores, n_long or n_tasks) if thread_safe else 1
+    return Crew(work, n_threads, min(n_workers, n_cores)).outcomes()
 
 
 def _thread_count(n_workers: int, n_cores: int, n_long: int) -> int:
@@ -163,18 +142,3 @@ def _thread_count(n_workers: int, n_cores: int, n_long: int) -> int:
     """
     has_straggler = n_long in (n_workers + 1, 2 * n_workers + 1)
     return n_workers + (has_straggler and n_workers == n_cores)
-
-
-def _until_processes_pay(calls: deque[Any], n_threads: int, n_cores: int) -> Iterator[Any]:
-    """Hand out calls while the cores that threads leave idle would not repay starting processes."""
-    started, cpu_started, n_calls = time.monotonic(), time.process_time(), len(calls)
-    are_running = started - _last_used.get(n_cores, -math.inf) < _IDLE_SECONDS
-    startup = _HANDOVER_SECONDS if are_running else _STARTUP_SECONDS
-    while calls:
-        n_done, elapsed = n_calls - len(calls) - n_threads + 1, time.monotonic() - started
-        if n_done > 0 and elapsed > _HANDOVER_SECONDS:
-            busy = (time.process_time() - cpu_started) / elapsed
-            remaining = elapsed / n_done * len(calls)
-            if remaining * (1 - busy / min(n_cores, len(calls))) > startup:
-                return
-        yield calls.popleft()

@@ -1,0 +1,117 @@
+"""Sharing a map among this machine's cores: by threads, and by processes if cores stay idle.
+
+This process never stops to wait for another to start, and it takes back whatever another fails to
+do. So processes can only speed a map up, and a task's error is raised as it would be in a loop.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+
+from parsimo.tuning import helpers
+from parsimo.tuning.isolation import Outcome, Work
+
+# The wall time lost while helpers import the package and load its kernels, or to running ones.
+_STARTUP_SECONDS, _HANDOVER_SECONDS = 1.0, 0.1
+_BATCH_SECONDS = 0.1  # Of work sent to a helper at once.
+
+
+class Crew:
+    """Runs work on ``n_threads`` threads, or on one beside helpers for the rest of ``n_cores``."""
+
+    def __init__(self, work: Work, n_threads: int, n_cores: int) -> None:
+        self._work, self._n_threads, self._n_cores = work, n_threads, n_cores
+        self._pending = deque(range(len(work.tasks)))
+        self._futures: list[Future[Outcome]] = [Future() for _ in work.tasks]
+        self._change = threading.Condition()
+        self._is_over = self._has_helpers = False
+        self._lent: list[helpers.Helper] = []
+        self._started, self._cpu_started = time.monotonic(), time.process_time()
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Yield each task's outcome, in order."""
+        threads = [_start(self._work_here, number) for number in range(self._n_threads)]
+        try:
+            for future in self._futures:
+                while True:
+                    if not self._has_helpers and self._helpers_pay():
+                        self._call_helpers()
+                    if wait([future], _HANDOVER_SECONDS).done:
+                        break
+                yield future.result()
+        except BaseException as error:
+            self._end()
+            for helper in list(self._lent):
+                helper.kill()
+            # A task left running would outlive the settings that isolate it. Ctrl-C cannot wait.
+            for thread in threads if isinstance(error, Exception) else ():
+                thread.join()
+            raise
+        self._end()
+
+    def _end(self) -> None:
+        with self._change:
+            self._is_over = True
+            self._change.notify_all()
+
+    def _helpers_pay(self) -> bool:
+        """Tell whether the cores that the threads leave idle would repay the helpers' start."""
+        elapsed, n_pending = time.monotonic() - self._started, len(self._pending)
+        if elapsed <= _HANDOVER_SECONDS or not n_pending:
+            return False
+        busy = (time.process_time() - self._cpu_started) / elapsed
+        remaining = elapsed * n_pending / max(len(self._futures) - n_pending, 1)
+        idle_share = 1 - busy / min(self._n_cores, n_pending + 1)
+        cost = _HANDOVER_SECONDS if helpers.are_running() else _STARTUP_SECONDS
+        return idle_share > 0.1 and remaining * idle_share > cost
+
+    def _call_helpers(self) -> None:
+        self._has_helpers = True
+        with suppress(Exception):  # What cannot be pickled stays on the threads.
+            packed = helpers.pack(self._work)
+            self._n_threads = 1
+            for _ in range(min(self._n_cores - 1, len(self._pending))):
+                _start(self._feed_helper, packed)
+
+    def _work_here(self, number: int) -> None:
+        while number < self._n_threads:
+            with self._change:
+                self._change.wait_for(lambda: self._pending or self._is_over)
+                if self._is_over:
+                    return
+                position = self._pending.popleft()
+            try:
+                self._futures[position].set_result(self._work.run(position))
+            except BaseException as error:
+                self._futures[position].set_exception(error)
+
+    def _feed_helper(self, packed: bytes) -> None:
+        batch: list[int] = []
+        try:
+            with helpers.helper_holding(packed, self._lent) as helper:
+                size = 1
+                while batch := self._take(size):
+                    started = time.monotonic()
+                    for position, outcome in zip(batch, helper.run(batch), strict=True):
+                        self._futures[position].set_result(outcome)
+                    size = int(len(batch) * _BATCH_SECONDS / (time.monotonic() - started + 1e-3))
+        except BaseException:
+            with self._change:
+                self._pending.extendleft(reversed(batch))
+                self._change.notify_all()
+
+    def _take(self, size: int) -> list[int]:
+        """Take a batch, but never so much of the rest that the others would stand idle."""
+        with self._change:
+            size = max(1, min(size, len(self._pending) // (2 * self._n_cores)))
+            count = 0 if self._is_over else min(size, len(self._pending))
+            return [self._pending.popleft() for _ in range(count)]
+
+
+def _start(function: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
