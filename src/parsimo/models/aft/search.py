@@ -1,6 +1,6 @@
 """The cross-validated choice of the genes' penalty and of the clinical ridge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +26,7 @@ _RISING_PREFERENCE = ("lasso", "adaptive", "elastic_net")
 _FINAL_TOL = 1e-8
 _STEPS = 30
 _HOPELESS_Z = 3.0  # The deep end of a path is the costly one: leave once it is clearly worse.
+_FEW_GENES = 100  # A path with no more is cheap to follow further.
 # The end of the path as a share of its start, and the steps without gain after which it is left.
 _FIRST_STAGE = (0.02, 6)
 _SECOND_STAGE = (0.001, 8)
@@ -94,11 +95,11 @@ class Search:
     @cached_property
     def candidates(self) -> list[Candidate]:
         """The best model under each penalty."""
-        ridge = self.clinical_only.ridge
-        return [
-            self._elastic_net() if name == "elastic_net" else self._candidate(name, ridge)
-            for name in self.settings.penalties
-        ]
+        names, ridge = self.settings.penalties, self.clinical_only.ridge
+        found = {name: self._candidate(name, ridge) for name in names if name != "elastic_net"}
+        if "elastic_net" in names:
+            found["elastic_net"] = self._elastic_net(list(found.values()))
+        return [found[name] for name in names]
 
     def choose(self) -> Candidate:
         """Take the least held-out loss, but let no narrow win decide.
@@ -129,7 +130,7 @@ class Search:
             final = self._refit(final, final.ridge, _FINAL_TOL)
         return final
 
-    def _elastic_net(self) -> Candidate:
+    def _elastic_net(self, rivals: list[Candidate]) -> Candidate:
         """Tune the elastic net under a firmer clinical ridge, and move that only on evidence.
 
         Beside many hard-shrunk genes, lightly shrunk clinical terms would keep their own noise and
@@ -138,12 +139,14 @@ class Search:
         ridge = self.clinical_only.ridge
         if self._tunes_ridge:
             ridge = Ridge(*(max(part, _FIRM_RIDGE / self._n_people) for part in ridge))
-        return self._tune_ridge(self._candidate("elastic_net", ridge), margin=1.0)
+        # Under a cap a second stage follows, which the first one's loss says little about.
+        rivals = rivals if self.settings.max_features is None else []
+        return self._tune_ridge(self._candidate("elastic_net", ridge, rivals), margin=1.0)
 
-    def _candidate(self, name: str, ridge: Ridge) -> Candidate:
+    def _candidate(self, name: str, ridge: Ridge, rivals: Sequence[Candidate] = ()) -> Candidate:
         settings, is_adaptive = self.settings, name == "adaptive"
         first = (
-            self._first_stage(name, settings.l1_ratio, ridge)
+            self._first_stage(name, settings.l1_ratio, ridge, rivals)
             if name == "elastic_net"
             else self._lasso
         )
@@ -159,11 +162,13 @@ class Search:
     def _lasso(self) -> Candidate:
         return self._first_stage("lasso", 1.0, self.clinical_only.ridge)
 
-    def _first_stage(self, name: str, l1_ratio: float, ridge: Ridge) -> Candidate:
+    def _first_stage(
+        self, name: str, l1_ratio: float, ridge: Ridge, rivals: Sequence[Candidate] = ()
+    ) -> Candidate:
         alpha = self.settings.initial_alpha
         if alpha is None and "adaptive" not in self.settings.penalties:
             alpha = self.settings.alpha
-        return self._best(name, GenePenalty(l1_ratio), ridge, alpha, _FIRST_STAGE)
+        return self._best(name, GenePenalty(l1_ratio), ridge, alpha, _FIRST_STAGE, rivals)
 
     def _best(
         self,
@@ -172,6 +177,7 @@ class Search:
         ridge: Ridge,
         alpha: float | None,
         stage: tuple[float, int],
+        rivals: Sequence[Candidate] = (),
     ) -> Candidate:
         """Walk the folds down the path together until the held-out loss stops falling."""
         if alpha is not None:
@@ -187,7 +193,20 @@ class Search:
                 waited > 1 and gain_z(found.losses, best.losses, self.units) > _HOPELESS_Z
             ):
                 break
+            if rivals and self._cannot_catch_up(found, [loss for _, loss in tried], rivals):
+                break
         return (best or self.clinical_only)._replace(tried=tuple(tried))
+
+    def _cannot_catch_up(
+        self, latest: Candidate, losses: list[float], rivals: Sequence[Candidate]
+    ) -> bool:
+        """Tell whether a path, now large and slowing, would lose even at this pace to its end."""
+        if len(losses) < 3 or latest.n_genes <= max(_FEW_GENES, *(2 * r.n_genes for r in rivals)):
+            return False
+        earlier_gain, gain = -np.diff(losses[-3:])
+        hoped = latest.losses - max(gain, 0.0) * (_STEPS - len(losses))
+        lead = max(gain_z(hoped, rival.losses, self.units) for rival in rivals)
+        return bool(gain <= earlier_gain and lead > _HOPELESS_Z)
 
     def _steps(
         self, name: str, penalty: GenePenalty, ridge: Ridge, fractions: Array
