@@ -57,7 +57,7 @@ def test_published_rule_solves_its_objective():
 
 
 def test_scaling_uses_the_training_rows_alone(monkeypatch):
-    monkeypatch.setattr(design_module, "_CHUNK_CELLS", 20)
+    monkeypatch.setattr(design_module, "_STRIP_CELLS", 20)
     rng = np.random.default_rng(0)
     values = rng.normal(1e7, 1, (60, 4))
     values[rng.random(values.shape) < 0.3] = np.nan

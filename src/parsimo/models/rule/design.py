@@ -6,7 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from parsimo.engine.source import gather
+
 _CHUNK_CELLS = 2_000_000
+_STRIP_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,28 @@ class Design:
         step = max(_CHUNK_CELLS // max(self.n_terms, 1), 1)
         return (slice(start, start + step) for start in range(0, len(self), step))
 
+    def strips(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield float64 copies of a few terms at a time, a term to a row, to fit the cache."""
+        step, terms = max(_STRIP_CELLS // max(len(self), 1), 4), np.arange(self.n_terms)
+        for part in (slice(start, start + step) for start in range(0, self.n_terms, step)):
+            yield part, gather(self.values, self.rows, terms[part])
+
+    def centred_strips(self, centre: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the strips less ``centre``, with a gap standing at the centre."""
+        for part, strip in self.strips():
+            strip -= centre[part, None]
+            yield part, _without_gaps(strip)
+
     def centred(
         self, centre: np.ndarray, rows: slice = slice(None), terms: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a float64 copy less ``centre``, in which a gap stands at the centre."""
         if terms is None:
-            block = np.asarray(self.values[self.rows[rows]], dtype=np.float64)
+            block = gather(self.values, self.rows[rows], np.arange(self.n_terms)).T
             block -= centre
         else:
             block = self.values[np.ix_(self.rows[rows], terms)] - centre[terms]
-        block[np.isnan(block)] = 0.0
-        return block
+        return _without_gaps(block)
 
     def times(self, centre: np.ndarray, terms: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """Multiply some centred terms by their coefficients."""
@@ -82,21 +96,17 @@ class Scaling:
 
     @classmethod
     def learn(cls, design: Design) -> Self:
-        count, total, squares = np.zeros((3, design.n_terms))
-        origin = np.full(design.n_terms, np.nan)
-        for rows in design.chunks():
-            block = np.asarray(design.values[design.rows[rows]], dtype=np.float64)
-            gaps = np.isnan(block)
+        origin, count, total, squares = np.zeros((4, design.n_terms))
+        for part, strip in design.strips():
+            gaps = np.isnan(strip)
             # Sums about an observed value keep their precision, and are zero for a constant.
-            unset = np.flatnonzero(np.isnan(origin))
-            origin[unset] = block[gaps.argmin(axis=0)[unset] if gaps.any() else 0, unset]
-            block -= origin
-            count += len(block)
+            origin[part] = strip[np.arange(len(strip)), gaps.argmin(axis=1)]
+            strip -= origin[part, None]
+            count[part] = len(design)
             if gaps.any():
-                block[gaps] = 0.0
-                count -= gaps.sum(axis=0)
-            total += np.ones(len(block)) @ block
-            squares += np.einsum("ij,ij->j", block, block)
+                strip[gaps] = 0.0
+                count[part] -= gaps.sum(axis=1)
+            total[part], squares[part] = strip.sum(axis=1), np.vecdot(strip, strip)
         shift = total / np.maximum(count, 1)
         spread = np.sqrt(np.maximum(squares - total * shift, 0.0) / len(design))
         unit = np.where(np.isnan(design.units), 2 * spread, design.units)
@@ -113,9 +123,15 @@ class Scaling:
     def products(self, design: Design, targets: np.ndarray) -> np.ndarray:
         """Return the scaled terms' inner products with each column of ``targets``."""
         total = np.zeros((design.n_terms, targets.shape[1]))
-        for rows in design.chunks():
-            total += design.centred(self.centre, rows).T @ targets[rows]
+        for part, strip in design.centred_strips(self.centre):
+            total[part] = strip @ targets
         return total * self.factor[:, None]
+
+
+def _without_gaps(block: np.ndarray) -> np.ndarray:
+    if np.isnan(block.sum()):
+        block[np.isnan(block)] = 0.0
+    return block
 
 
 def contrast_basis(n_arms: int) -> np.ndarray:

@@ -92,26 +92,28 @@ def _moments(
     design: Design, scaling: Scaling, shares: np.ndarray, deviations: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a root of the terms' covariance, their means, and their covariance with targets."""
-    n_terms = design.n_terms
-    tall = n_terms <= min(_MOST_COMPRESSED, len(design))
-    X = np.zeros((n_terms, n_terms)) if tall else np.empty((len(design), n_terms), np.float32)
-    shift, linear = np.zeros(n_terms), np.zeros((n_terms, deviations.shape[1]))
-    roots = np.sqrt(shares)[:, None]
-    for rows in design.chunks():
-        block = scaling.apply(design, rows)
-        shift += shares[rows] @ block
-        linear += block.T @ (deviations[rows] * shares[rows, None])
-        if tall:
-            block *= roots[rows]
-            X += block.T @ block
-        else:
-            X[rows] = block
-    if tall:
-        X += 1e-10 * np.eye(n_terms) - np.outer(shift, shift)
-        return np.linalg.cholesky(X).T, shift, linear
-    X -= shift
-    X *= roots
-    return X, shift, linear
+    n_terms, roots = design.n_terms, np.sqrt(shares)
+    weights = np.column_stack([shares, deviations * shares[:, None]])
+    sums = np.zeros((n_terms, weights.shape[1]))
+    if n_terms <= min(_MOST_COMPRESSED, len(design)):
+        gram = 1e-10 * np.eye(n_terms)
+        for rows in design.chunks():
+            block = scaling.apply(design, rows)
+            sums += block.T @ weights[rows]
+            block *= roots[rows, None]
+            gram += block.T @ block
+        return (
+            np.linalg.cholesky(gram - np.outer(sums[:, 0], sums[:, 0])).T,
+            sums[:, 0],
+            sums[:, 1:],
+        )
+    X = np.empty((n_terms, len(design)), np.float32)
+    for part, strip in design.centred_strips(scaling.centre):
+        strip *= scaling.factor[part, None]
+        sums[part] = strip @ weights
+        strip -= sums[part, :1]
+        np.multiply(strip, roots, out=X[part])
+    return X.T, sums[:, 0], sums[:, 1:]
 
 
 def _blocks(design: Design, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
