@@ -16,6 +16,7 @@ _MARGIN = 0.999  # Keeps G - D definite, and its Cholesky factor accurate.
 _NEARLY_SINGULAR = 1e-9  # An eigenvalue of the correlation matrix.
 _MOST_FACTORISED = 2000
 _NEWTON_STEPS = 8
+_CHUNK_CELLS = 2**18
 
 
 class Splitter:
@@ -57,19 +58,15 @@ class Splitter:
         Those have no curvature to give, but the others still do, net of them. Say whether any do.
         """
         size = len(columns)
-        table = _triangle(np.vstack([columns, design.response]).T)
-        if design.ridge > 0:
-            table = _triangle(np.vstack([table, np.sqrt(design.ridge) * np.eye(size, size + 1)]))
         self._head = np.empty((0, size + 1))
-        self._tail = np.vstack([table, np.zeros((size + 1 - len(table), size + 1))])
-        unit = table[:, :size] / np.linalg.norm(table[:, :size], axis=0)
-        regular = _is_definite(unit.T @ unit - _NEARLY_SINGULAR * np.eye(size))
+        self._tail = _table_triangle(columns, design.response, design.ridge)
+        regular = _is_definite(_correlation(self._tail[:, :size]) - _NEARLY_SINGULAR * np.eye(size))
         if not regular and (design.ridge > 0 or not self._set_aside_dependent()):
             return False
 
         tail = self._tail[:-1, :-1]
         self._scales = np.linalg.norm(tail, axis=0)
-        self._correlation = (tail / self._scales).T @ (tail / self._scales)
+        self._correlation = _correlation(tail)
         self._caps = self._cap / self._scales**2
         guess = 1 / np.linalg.inv(self._correlation).diagonal()
         self._shares = _at_boundary(self._correlation, guess)
@@ -91,7 +88,7 @@ class Splitter:
         order = np.argsort(~dependent, kind="stable")
         table = self._tail[:, [*order, -1]]
         self._head = span.T @ table
-        self._tail = _triangle((table - span @ self._head)[:, dependent.sum() :])
+        self._tail = np.linalg.qr((table - span @ self._head)[:, dependent.sum() :], mode="r")
         if linalg.svdvals(self._tail[:-1, :-1] / norms[~dependent])[-1] ** 2 < _NEARLY_SINGULAR:
             return False
         self.members, self.copies = self.members[order], self.copies[order]
@@ -114,8 +111,21 @@ class Splitter:
         )
 
 
-def _triangle(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+def _table_triangle(columns: np.ndarray, response: np.ndarray, ridge: float) -> np.ndarray:
+    """Return R of the QR of the columns and the response, a few rows at a time to spare a copy."""
+    size = len(columns) + 1
+    triangle = np.zeros((size, size), order="F")
+    np.fill_diagonal(triangle[:-1, :-1], np.sqrt(ridge))
+    step = max(_CHUNK_CELLS // size, 256)
+    for rows in (slice(start, start + step) for start in range(0, len(response), step)):
+        chunk = np.vstack([columns[:, rows], response[rows]]).T
+        triangle = linalg.lapack.dtpqrt(0, min(size, 32), triangle, chunk, True, True)[0]
+    return triangle
+
+
+def _correlation(columns: np.ndarray) -> np.ndarray:
+    unit = columns / np.linalg.norm(columns, axis=0)
+    return unit.T @ unit
 
 
 def _split(
