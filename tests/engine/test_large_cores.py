@@ -85,7 +85,7 @@ def test_a_path_that_outgrows_its_sweeps_is_still_optimal(n, loss, monkeypatch):
     monkeypatch.setattr("parsimo.engine.solver._FIRST_BYTES", 0)
     monkeypatch.setattr("parsimo.engine.solver.SWEEPS_PER_SLOT", 1e6)
     X, y = sample(loss, n=n, p=200, design=inputs.near_duplicates)
-    options = {"loss": loss, "l1_ratio": 0.3, "alpha_min_ratio": 2e-4}
+    options = {"loss": loss, "l1_ratio": 0.3, "alpha_min_ratio": 1e-5}
     path = pm.fit_path(X, y, n_alphas=12, **options)
     assert Method.SWEEPS in methods[:-1]
     assert methods[-1] != Method.SWEEPS

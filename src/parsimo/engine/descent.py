@@ -58,7 +58,7 @@ def _update_hessian(core: Core, bend: float) -> None:
 def _judge_step(rows: Rows, core: Core, before: float) -> None:
     """Keep a step on a curved loss and learn from it, or take it back and stiffen the model."""
     state, size = core.state, core.state.n_slots
-    if not -math.inf < objective(core) <= before + 1e-13 * (abs(before) + state.null_loss):
+    if not objective(core) <= before + 1e-13 * (abs(before) + state.null_loss):
         copy(core.anchor, core.coef[:size])
         evaluate(rows, core, plain_bool(True))
         if state.fresh_hessian:

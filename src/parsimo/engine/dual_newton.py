@@ -33,6 +33,7 @@ from parsimo.engine.state import SWEEPS_PER_SLOT, WORK_PER_CALL, Core, Dual
 _MOST_STAGES = 30
 _MOST_STEPS = 60
 _ROUNDING = 2e-15  # Over the damping, this is the violation that rounding alone causes.
+_MOMENTUM = 0.5  # More would amplify the noise of sweeping in a random order.
 _FREE_DAMPING = 1e-6  # An unpenalised column has no kink to overshoot.
 
 
@@ -251,22 +252,35 @@ def _solve_stage(core: Core, dual: Dual, design: Floats, tol: float) -> None:
 
 
 @inner_kernel
+def _carry_on(now: Floats, before: Floats, momentum: float) -> None:
+    """Repeat a share of the last move, and record where that move ended."""
+    for i in range(len(now)):
+        move, before[i] = now[i] - before[i], now[i]
+        now[i] += momentum * move if momentum > 0.0 else 0.0
+
+
+@inner_kernel
 def _try_sweeps(core: Core, dual: Dual, design: Floats, tol: float) -> bool:
     """Sweep for as long as that promises to finish sooner than Newton's method."""
-    state, earlier = core.state, math.inf
-    allowed = 2.0 if state.prefers_newton else 10.0 + 0.5 * _factor_cost(core)
+    state, width, earlier, run = core.state, core.state.n_responses, math.inf, 0.0
+    newton = 0.5 * _factor_cost(core)
     if not len(dual.system):
-        allowed = min(allowed, 10.0 + SWEEPS_PER_SLOT * state.n_slots)
-    while allowed > 0.0:
+        newton = min(newton, SWEEPS_PER_SLOT * state.n_slots)
+    # Several responses share one averaged system, which needs more steps and more factors.
+    allowed = 2.0 if state.prefers_newton else 10.0 + newton * (4.0 if width > 1 else 1.0)
+    while True:
         largest = sweep_blocks(core, dual, design)
         allowed -= 1.0
         if largest <= tol:
             return True
-        if not state.prefers_newton and largest * min(largest / earlier, 0.7) ** allowed > tol:
-            break
-        earlier = largest
-    state.prefers_newton = 1
-    return False
+        if allowed <= 0.0 or largest * min(largest / earlier, 0.7) ** allowed > tol:
+            state.prefers_newton = 1
+            return False
+        momentum = min(run / (run + 3.0), _MOMENTUM)
+        _carry_on(core.coef[: state.n_slots * width], dual.argument, momentum)
+        for k in range(width):
+            _carry_on(dual.u[k, : design_depth(core)], dual.smoothed[k], momentum)
+        earlier, run = largest, run + 1.0
 
 
 @inner_kernel

@@ -193,24 +193,23 @@ class Cox(Loss):
 
 @inner_kernel
 def _cox(rows: Rows) -> float:
-    eta, risk, jump = rows.predictor[0], rows.residual[0], rows.curvature
-    highest = -math.inf
-    for i in range(len(eta)):
-        highest = max(highest, eta[i])
+    """Risks are taken relative to the highest so far, so no spread of them can overflow."""
+    eta, highest = rows.predictor[0], rows.predictor[0, 0]
     total = at_risk = 0.0
     for i in range(len(eta)):
-        risk[i] = rows.weight[i] * math.exp(eta[i] - highest)
-        at_risk += risk[i]
-        rows.share[i] = risk[i] / at_risk if at_risk > 0.0 else 1.0
-        jump[i] = 0.0
+        if eta[i] > highest:
+            at_risk, highest = at_risk * math.exp(highest - eta[i]), eta[i]
+        risk = rows.weight[i] * math.exp(eta[i] - highest)
+        at_risk += risk
+        rows.share[i] = risk / at_risk
         if rows.target[i] > 0.0:
-            jump[i] = rows.target[i] / at_risk
-            total -= rows.target[i] * math.log(jump[i])
-        total -= rows.weight[i] * rows.event[i] * (eta[i] - highest)
-    hazard = 0.0
+            total += rows.target[i] * (math.log(at_risk / rows.target[i]) + highest)
+        total -= rows.weight[i] * rows.event[i] * eta[i]
+    deaths = 0.0  # Those expected among the rows up to this one.
     for i in range(len(eta) - 1, -1, -1):
-        hazard += jump[i]
-        expected = risk[i] * hazard
+        deaths += rows.target[i]
+        expected = rows.share[i] * deaths
+        deaths -= expected
         rows.residual[0, i] = rows.weight[i] * rows.event[i] - expected
         # Welford's update, which makes the covariance of every risk set one sum of squares.
         rows.curvature[i] = max(expected, rows.weight[i] * _LEAST_CURVATURE) * (1.0 - rows.share[i])

@@ -177,7 +177,8 @@ class Solver:
         # Under a ridge the support can far outnumber the rows, whose system is then the smaller.
         if state["separable"] and not (self.has_ridge and room > 1.5 * depth + 100):
             return Method.ON_SUPPORT
-        return Method.IN_SLOTS if 2 * room <= depth else Method.IN_ROWS
+        shortening = 1.3 if state["prefers_newton"] else 2.0  # Sweeps gain less from it.
+        return Method.IN_SLOTS if shortening * room <= depth else Method.IN_ROWS
 
     def _expected_sweeps(self) -> float:
         """Estimate how many sweeps an alpha takes, from the ridge's share of the curvature."""

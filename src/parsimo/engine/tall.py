@@ -71,7 +71,7 @@ def compress(X: Numbers, problems: Sequence[Problem]) -> Iterator[Compressed]:
         means = gram[-1, :-1] * problem.fit_intercept
         covariance = gram[:-1, :-1] - np.outer(means, means)
         varies = covariance.diagonal() > 1e-13 * gram.diagonal()[:-1]
-        root = _root(covariance, varies) * np.sqrt(p + 1)
+        root = gram_root(covariance, varies) * np.sqrt(p + 1)
         small = replace(
             problem,
             loss=Squared(root[:, -1]),
@@ -84,14 +84,19 @@ def compress(X: Numbers, problems: Sequence[Problem]) -> Iterator[Compressed]:
         yield Compressed(root[:, :-1], small, means + shift)
 
 
-def _root(covariance: Floats, varies: Numbers) -> Floats:
-    """Return ``R`` with ``R'R = covariance``, whose rank may be short."""
+def gram_root(covariance: Numbers, varies: Numbers) -> Numbers:
+    """Return ``R`` with ``R'R = covariance``, whose rank may be short. The argument is spent."""
     spreads = np.sqrt(covariance.diagonal() * varies)
-    inverse = varies / np.where(varies, spreads, 1.0)
-    factor, pivots, rank, _ = lapack.dpstrf(covariance * np.outer(inverse, inverse))
-    root = np.zeros(covariance.shape, order="F")
-    root[:rank, pivots - 1] = np.triu(factor[:rank])
-    return root * spreads
+    inverse = varies / np.where(varies, spreads, 1)
+    covariance *= inverse
+    covariance *= inverse[:, None]
+    factorise = lapack.get_lapack_funcs("pstrf", (covariance,))
+    factor, pivots, rank, _ = factorise(covariance.T, overwrite_a=True)
+    root = np.zeros(covariance.shape, covariance.dtype, order="F")
+    for place, column in enumerate(pivots - 1):
+        depth = min(place + 1, rank)
+        root[:depth, column] = factor[:depth, place] * spreads[column]
+    return root
 
 
 def _grams(

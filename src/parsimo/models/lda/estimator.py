@@ -261,9 +261,9 @@ class IntegrativeLDA(
         choice = search.run(plan)
         if search.cohort.robust and self.robust is None and search.moments.is_tall:
             # Clipping bends the correlations, which matters where there are rows to learn them.
-            plain = search.without_robustness(rows)
-            if (rival := plain.run(plan)).log_loss < choice.log_loss:
-                search, choice = plain, rival
+            plain, narrower = search.without_robustness(rows), plan.grouped_as(choice.setting)
+            if (rival := plain.run(narrower)).log_loss < choice.log_loss:
+                search, plan, choice = plain, narrower, rival
         with_reserves = self.reserves and self.method == "shrunk"
         self.rules_ = [choice.rule, *(search.reserves(plan, choice) if with_reserves else [])]
         self.robust_ = search.cohort.robust

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from parsimo.engine.source import gather
+from parsimo.engine.tall import gram_root
 from parsimo.models.lda import huber
-from parsimo.models.lda.dense import positive_root
 from parsimo.models.lda.noise import RowNoise, medians, row_noise
 
 _CHUNK_CELLS = 2**17  # Stays in the processor's cache through all the passes.
 _SMALL_TABLE_CELLS = 2**20
+_MOST_COMPRESSED = 4000  # With more columns, a shorter root costs more than it saves the paths.
 _PROBE_CELLS = 2**16
 _PROBE_COLUMNS = 256
 # New samples are clipped further out than training ones: 3.75 SDs beyond the outer centres.
@@ -118,10 +119,9 @@ def estimate_moments(cohort: Cohort, rows: np.ndarray, columns: np.ndarray) -> M
         filled += len(parts[-1][0])
     kept, origin, scale, reach, centres = map(np.concatenate, zip(*parts, strict=True))
     root = residuals[:filled].T
-    if filled and len(rows) >= max(
-        5 * filled, 500
-    ):  # A square root far smaller than the residuals.
-        root = positive_root((root.T @ root).astype(float))
+    if 0 < filled <= _MOST_COMPRESSED and len(rows) >= max(1.5 * filled, 500):
+        gram = root.T @ root
+        root = gram_root(gram, gram.diagonal() > 0)
     return Moments(kept, origin, scale, reach, centres, np.diff(bounds), root)
 
 

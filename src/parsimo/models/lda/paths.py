@@ -1,6 +1,6 @@
 """What is asked of the path engine, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +61,11 @@ class Plan:
     alpha: float | None
     groups: Groups
     max_features: int | None
+
+    def grouped_as(self, chosen: Setting) -> "Plan":
+        """Keep the settings with this one's share on the groups."""
+        alike = [each for each in self.settings if each.group_ratio == chosen.group_ratio]
+        return replace(self, settings=alike)
 
 
 @dataclass(frozen=True)

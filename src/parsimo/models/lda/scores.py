@@ -91,6 +91,12 @@ def class_scores(
     strength /= np.maximum(strength.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
     if observed.all():
         shares = strength.sum(axis=-1, keepdims=True) * np.ones(len(values))
-        return values @ weights - signal.sum(axis=-2, keepdims=True) / 2, shares
+        return _times(values, weights) - signal.sum(axis=-2, keepdims=True) / 2, shares
     present = observed.astype(float)
-    return np.where(observed, values, 0) @ weights - present @ signal / 2, strength @ present.T
+    scores = _times(np.where(observed, values, 0), weights) - _times(present, signal) / 2
+    return scores, strength @ present.T
+
+
+def _times(values: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """Return ``values @ stack`` by one product, instead of a thin one for each matrix."""
+    return np.moveaxis(np.tensordot(values, stack, (1, -2)), 0, -2)
