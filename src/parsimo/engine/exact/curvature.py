@@ -88,7 +88,8 @@ class Splitter:
         order = np.argsort(~dependent, kind="stable")
         table = self._tail[:, [*order, -1]]
         self._head = span.T @ table
-        self._tail = np.linalg.qr((table - span @ self._head)[:, dependent.sum() :], mode="r")
+        rest = (table - span @ self._head)[:, dependent.sum() :]
+        self._tail = _table_triangle(rest[:, :-1].T, rest[:, -1], ridge=0.0)
         if linalg.svdvals(self._tail[:-1, :-1] / norms[~dependent])[-1] ** 2 < _NEARLY_SINGULAR:
             return False
         self.members, self.copies = self.members[order], self.copies[order]
