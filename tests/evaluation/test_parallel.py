@@ -1,5 +1,4 @@
 import os
-import pickle
 import threading
 import time
 import warnings
@@ -69,7 +68,7 @@ def test_small_jobs_start_no_process():
 
 @pytest.fixture
 def with_helper(monkeypatch, tmp_path):
-    """Map with a helper, which does ``abroad`` in each task. Tasks here wait until it has begun."""
+    """Map with a helper, which does ``abroad`` in each task. Later ones here wait for it."""
     monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
     monkeypatch.setattr(crew, "_STARTUP_SECONDS", 0.0)
     home, flag = os.getpid(), tmp_path / "begun"
@@ -78,7 +77,7 @@ def with_helper(monkeypatch, tmp_path):
         if os.getpid() != home:
             flag.touch()
             abroad()
-        for _ in range(6000):
+        for _ in range(6000 * (k > 4)):
             if flag.exists():
                 break
             time.sleep(0.01)
@@ -106,8 +105,8 @@ def test_a_process_s_warnings_come_back(with_helper):
 
 def test_a_memory_map_is_never_copied_to_a_process(tmp_path):
     mapped = np.memmap(tmp_path / "calls", np.int8, "w+", shape=(4, 4))
-    with pytest.raises(pickle.PicklingError, match="memory map"):
-        helpers.pack(Work(len, [0], ({"X": mapped},)))
+    assert helpers.size_of(Work(len, [0], ({"X": mapped},))) == np.inf
+    assert 8000 < helpers.size_of(Work(len, [0], ({"X": np.zeros(1000)},))) < 9000
 
 
 def test_an_error_on_a_thread_ends_the_map_and_leaves_no_task_running():

@@ -19,6 +19,7 @@ from parsimo.storage import storable
 
 #: A category with more levels than this is an id or free text, and its indicators would be huge.
 MAX_LEVELS = 1000
+_GLANCE = 16
 
 _unseen_is_gap = ContextVar("unseen_is_gap", default=False)
 
@@ -218,14 +219,18 @@ def _match_levels(values: Any, levels: Any) -> list[int]:
 
 def _describe_numbers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The kind, the mean and the number of gaps of each column."""
-    is_gap = np.isnan(cells)
-    n_missing = is_gap.sum(axis=0)
     low, high = np.fmin.reduce(cells, axis=0), np.fmax.reduce(cells, axis=0)
-    totals = (np.where(is_gap, 0, cells) if n_missing.any() else cells).sum(axis=0, dtype=float)
+    totals, n_missing = cells.sum(axis=0, dtype=float), np.zeros(cells.shape[1], np.int64)
+    if np.isnan(totals).any():
+        is_gap = np.isnan(cells)
+        totals, n_missing = np.where(is_gap, 0, cells).sum(axis=0, dtype=float), is_gap.sum(axis=0)
     varies = low < high
     # The mean of a constant column is rounded, and would make it vary once it filled a gap.
     means = np.where(varies, totals / np.maximum(len(cells) - n_missing, 1), np.nan_to_num(low))
-    is_binary = ((cells == low) | (cells == high) | is_gap).all(axis=0)
+    is_binary = varies.copy()
+    for rows in (cells[:_GLANCE], cells):  # A few rows rule out most columns.
+        some = rows[:, is_binary]
+        is_binary[is_binary] = ~((some > low[is_binary]) & (some < high[is_binary])).any(axis=0)
     return np.where(varies, np.where(is_binary, "binary", "numeric"), "constant"), means, n_missing
 
 

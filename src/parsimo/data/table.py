@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from parsimo.caching import cached_property
 from parsimo.data.names import column_names, count, examples, quote, suggest
 from parsimo.errors import InputError
 
@@ -167,6 +167,9 @@ class Table:
                 ) from None
 
     def _check_finite(self, matrix: np.ndarray, allow_nan: bool) -> None:
+        with np.errstate(all="ignore"):
+            if np.isfinite(matrix.sum()):
+                return
         for part in column_chunks(matrix.shape):
             is_bad = np.isinf(matrix[:, part]) if allow_nan else ~np.isfinite(matrix[:, part])
             if is_bad.any():

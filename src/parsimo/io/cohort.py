@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from parsimo.caching import cached_property
 from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
 from parsimo.data.ids import is_id_name

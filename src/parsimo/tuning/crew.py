@@ -9,13 +9,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
 
+import cloudpickle
+
+from parsimo.caching import cached_property
 from parsimo.tuning import helpers
 from parsimo.tuning.isolation import Outcome, Work
 
 # The wall time lost while helpers import the package and load its kernels, or to running ones.
 _STARTUP_SECONDS, _HANDOVER_SECONDS = 1.0, 0.1
+_BYTES_PER_SECOND = 2e8
+_LEAST_IDLE = 0.08
 _BATCH_SECONDS = 0.1  # Of work sent to a helper at once.
 
 
@@ -60,21 +64,25 @@ class Crew:
     def _helpers_pay(self) -> bool:
         """Tell whether the cores that the threads leave idle would repay the helpers' start."""
         elapsed, n_pending = time.monotonic() - self._started, len(self._pending)
-        if elapsed <= _HANDOVER_SECONDS or not n_pending:
+        n_begun = len(self._futures) - n_pending
+        # A task's stages differ in what they leave idle, so whole ones must have been seen.
+        if elapsed <= _HANDOVER_SECONDS or not n_pending or n_begun < 2 * self._n_threads:
             return False
         busy = (time.process_time() - self._cpu_started) / elapsed
-        remaining = elapsed * n_pending / max(len(self._futures) - n_pending, 1)
         idle_share = 1 - busy / min(self._n_cores, n_pending + 1)
+        gain = idle_share * elapsed * n_pending / (n_begun - self._n_threads / 2)
         cost = _HANDOVER_SECONDS if helpers.are_running() else _STARTUP_SECONDS
-        return idle_share > 0.1 and remaining * idle_share > cost
+        return idle_share > _LEAST_IDLE and gain > cost and gain > cost + self._sending_seconds
+
+    @cached_property
+    def _sending_seconds(self) -> float:
+        return helpers.size_of(self._work) * (self._n_cores - 1) / _BYTES_PER_SECOND
 
     def _call_helpers(self) -> None:
-        self._has_helpers = True
-        with suppress(Exception):  # What cannot be pickled stays on the threads.
-            packed = helpers.pack(self._work)
-            self._n_threads = 1
-            for _ in range(min(self._n_cores - 1, len(self._pending))):
-                _start(self._feed_helper, packed)
+        self._has_helpers, self._n_threads = True, 1
+        packed = cloudpickle.dumps(self._work)
+        for _ in range(min(self._n_cores - 1, len(self._pending))):
+            _start(self._feed_helper, packed)
 
     def _work_here(self, number: int) -> None:
         while number < self._n_threads:

@@ -1,6 +1,8 @@
 """Worker processes on this machine, which outlast a map and hold its data only during it."""
 
+import gc
 import io
+import math
 import pickle
 import threading
 import time
@@ -26,7 +28,10 @@ class Helper:
     """One process. It starts at its first use, and ends once it has been idle for a while."""
 
     def __init__(self) -> None:
-        self._executor = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+        # Searching the modules for garbage, as they load and ever after, would find none.
+        self._executor = ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=gc.disable, env=_ONE_THREAD
+        )
         self.last_used = time.monotonic()
 
     def call(self, function: Any, *arguments: Any) -> Any:
@@ -47,11 +52,15 @@ def are_running() -> bool:
         return any(time.monotonic() - helper.last_used < _IDLE_SECONDS for helper in _idle)
 
 
-def pack(work: Work) -> bytes:
-    """Pickle work for helpers."""
+def size_of(work: Work) -> float:
+    """Count the bytes that a helper would be sent, or return infinity if they cannot be."""
+    buffers: list[pickle.PickleBuffer] = []
     with io.BytesIO() as stream:
-        _Pickler(stream).dump(work)
-        return stream.getvalue()
+        try:
+            _Pickler(stream, 5, buffers.append).dump(work)
+        except Exception:
+            return math.inf
+        return stream.tell() + sum(memoryview(buffer).nbytes for buffer in buffers)
 
 
 @contextmanager
@@ -83,6 +92,9 @@ class _Pickler(cloudpickle.Pickler):
 
 def _hold(packed: bytes | None) -> None:
     _held[:] = [] if packed is None else [pickle.loads(packed)]
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 def _run_held(positions: list[int]) -> list[Outcome]:

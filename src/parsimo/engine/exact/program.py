@@ -1,13 +1,13 @@
 """The general problem: a convex quadratic plus SCAD or MCP, over a polyhedron."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from parsimo.caching import cached_property
 from parsimo.engine.exact.penalty import Concave
 from parsimo.errors import InputError
 
