@@ -81,7 +81,7 @@ def stability(
     """
     check_count("n_subsamples", n_subsamples, least=2)
     X, y, groups = checked_data(estimator, X, y, groups)
-    fitted = _fitted(estimator, X, y, groups)
+    fitted = _fitted(estimator, X, y, groups, n_jobs)
     steps, reference = unwrap(fitted)
     assessment = None
     if isinstance(reference, SparseModel):
@@ -122,11 +122,14 @@ def stability(
     return table
 
 
-def _fitted(estimator: Any, X: Any, y: Any, groups: np.ndarray | None) -> Any:
+def _fitted(estimator: Any, X: Any, y: Any, groups: np.ndarray | None, n_jobs: int | None) -> Any:
     try:
         check_is_fitted(estimator)
     except NotFittedError:
-        return fit_with_groups(clone(estimator), X, y, groups)
+        fresh = clone(estimator)
+        if n_jobs is not None and isinstance(model := unwrap(fresh)[1], SparseModel):
+            model.set_params(n_jobs=n_jobs)
+        return fit_with_groups(fresh, X, y, groups)
     if (n_seen := getattr(estimator, "n_features_in_", X.shape[1])) != X.shape[1]:
         raise InputError(
             f"The estimator was fitted to {n_seen:,} columns, but X has {X.shape[1]:,}. "

@@ -1,5 +1,7 @@
 """The program ``parsimo``. A command's module loads only when the command runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -53,6 +55,9 @@ def run(tokens: Sequence[str]) -> None:
 
 def main(argv: Sequence[object] | None = None) -> int:
     """Run the command line, and return its exit status: 2 for a mistake of the user's."""
+    if argv is None:  # The process is ours. Searching its modules for garbage costs over 0.5 s.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Users' names, in any locale.
