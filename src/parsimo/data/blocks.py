@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -211,6 +212,11 @@ def split_name(name: str) -> tuple[str, str]:
     return (block, feature) if block and feature else (DEFAULT_BLOCK, name)
 
 
+@lru_cache(maxsize=1)  # Every resample of a table has the same names.
+def _split_names(names: tuple[str, ...]) -> np.ndarray:
+    return np.array([split_name(name) for name in names], dtype=object).reshape(-1, 2).T
+
+
 def resolve_blocks(
     names: np.ndarray | None, n_features: int, blocks: Any = None
 ) -> tuple[np.ndarray, list[str]]:
@@ -227,7 +233,7 @@ def resolve_blocks(
             shown = examples(unplaced if names is None else names[unplaced])
             raise InputError(f"blocks must place every column, and leaves out {shown}.")
     elif names is not None:
-        labels = np.array([split_name(name)[0] for name in names], dtype=object)
+        labels = _split_names(tuple(names))[0]
     else:
         return np.zeros(n_features, dtype=np.intp), [DEFAULT_BLOCK]
     codes, found = pd.factorize(labels, sort=True)
@@ -244,7 +250,7 @@ def resolve_groups(names: np.ndarray | None, n_features: int, groups: Any = None
     if groups is not None:
         labels = _label_per_column(groups, names, n_features, "groups")
     elif names is not None:
-        labels = np.array([split_name(name)[1] for name in names], dtype=object)
+        labels = _split_names(tuple(names))[1]
     else:
         return np.arange(n_features)
     codes = pd.factorize(labels)[0]

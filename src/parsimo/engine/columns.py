@@ -9,7 +9,7 @@ import numpy as np
 from parsimo.engine.arrays import Floats, Ints, Numbers, Singles
 from parsimo.engine.dense import cross_rows, dot
 from parsimo.engine.jit import inner_kernel, kernel
-from parsimo.engine.source import Source, is_gap, read_columns, readable, source_of
+from parsimo.engine.source import Source, is_gap, is_mapped, read_columns, readable, source_of
 from parsimo.errors import InputError
 
 # A column whose spread is below this share of its level holds nothing but rounding.
@@ -47,15 +47,14 @@ class Columns:
         self, X: Numbers, weightings: Sequence[Floats], centre: bool, fills: Sequence[Floats] = ()
     ) -> None:
         """X may have gaps only if ``fills`` gives each weighting a value for each column."""
-        resident = not isinstance(X, np.memmap)
-        self.X = readable(X)
+        self.X = readable(np.asarray(X))
         n, p = self.X.shape
         self.source = source_of(self.X)
         self.centres, self.spreads = np.zeros(p), np.empty(p)
         self.gains = np.empty((len(weightings) + 1, p), np.float32)
         self.slacks = np.zeros((len(weightings) + 1, p if fills else 0), np.float32)
-        self.resident = 4 * n * p <= max(_SMALL_COPY_BYTES, resident * self.X.nbytes)
-        as_it_is = not (centre or fills) and _is_screen(X)
+        self.resident = 4 * n * p <= max(_SMALL_COPY_BYTES, 0 if is_mapped(X) else self.X.nbytes)
+        as_it_is = not (centre or fills) and self.resident and _is_screen(self.X)
         self.width = n if as_it_is else -(-n // 8) * 8  # Whole vector registers.
         self.screen = np.empty((p if self.resident and not as_it_is else 0, self.width), np.float32)
         weights = np.array([np.full(n, 1 / n), *weightings])
@@ -117,9 +116,8 @@ class Columns:
 
 
 def _is_screen(X: Numbers) -> bool:
-    """Say whether X is in memory, of the type and order that kernels expect of the float32 form."""
-    is_plain = type(X) is np.ndarray and X.flags.writeable
-    return is_plain and X.dtype == np.float32 and X.flags.f_contiguous
+    """Say whether X has the type and order that kernels expect of the float32 form."""
+    return X.dtype == np.float32 and X.flags.f_contiguous and X.flags.writeable
 
 
 def _multiply(residuals: Singles, screen: Singles) -> Singles:

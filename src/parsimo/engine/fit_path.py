@@ -152,7 +152,7 @@ def warn_if_cut_short(path: Path, subject: str = "The path") -> None:
 def _check_matrix(X: Any) -> Numbers:
     if sparse.issparse(X):
         raise InputError("X must be dense: pass X.toarray().")
-    matrix = X if isinstance(X, np.memmap) else np.asarray(X)
+    matrix = np.asarray(X)
     if matrix.dtype.kind not in "biuf":
         matrix = _numbers(matrix, "X")
     if matrix.ndim != 2 or len(matrix) < 2 or matrix.shape[1] < 1:

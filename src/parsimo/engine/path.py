@@ -11,6 +11,7 @@ from parsimo.engine.arrays import Numbers, Singles
 from parsimo.engine.columns import Columns
 from parsimo.engine.problem import Path, Problem
 from parsimo.engine.solver import Solver
+from parsimo.engine.source import is_mapped
 from parsimo.engine.tall import Compressed, compress, is_tall
 from parsimo.engine.threads import one_thread
 from parsimo.engine.tracer import Tracer
@@ -19,7 +20,7 @@ from parsimo.engine.tracer import Tracer
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _CORE_BYTES = 48 * 2**20  # For all the cores together, or a share of the size of X if that is more.
-_PRODUCT_BYTES = 16 * 2**20  # Or half a byte for each cell of X, if that is more.
+_PRODUCT_BYTES = 16 * 2**20  # Likewise.
 
 
 def solve_paths(
@@ -48,7 +49,7 @@ def trace_paths(
 
     The paths keep abreast, and no alpha is begun before the earlier ones have been yielded.
     """
-    allowance = max(_CORE_BYTES, X.nbytes / 2) / len(problems)
+    allowance = max(_CORE_BYTES, _bytes_held(X) / 2) / len(problems)
     with one_thread():
         tracers = running = _tracers(X, problems, tol, allowance)
     while running:
@@ -79,12 +80,17 @@ def solve_compressed(
     return [paths[problem] for problem in problems]
 
 
+def _bytes_held(X: Numbers) -> int:
+    """Return the size of X, as a sign of the memory at hand. A memory map's says nothing of it."""
+    return 0 if is_mapped(X) else X.nbytes
+
+
 def _how_many_at_once(X: Numbers, problems: Sequence[Problem]) -> int:
     """Paths in lockstep share each pass over X, but each holds a core of its own."""
     n, p = X.shape
     slots = min(p, 1.5 * n, 3 * max((q.max_support or p for q in problems), default=p))
     each = 16 * (slots + 1) * (n + slots) + 40 * p
-    return max(1, int(max(_CORE_BYTES, X.nbytes / 5) / each))
+    return max(1, int(max(_CORE_BYTES, _bytes_held(X) / 5) / each))
 
 
 def _stride(X: Numbers, tracers: list[Tracer]) -> int:
@@ -146,7 +152,7 @@ def _batches(requests: dict[Tracer, Singles]) -> Iterator[list[Tracer]]:
     count = 0
     for tracer, residuals in requests.items():
         columns = tracer.solver.columns
-        most = max(_PRODUCT_BYTES, columns.X.size / 2) / (4 * columns.X.shape[1])
+        most = max(_PRODUCT_BYTES, _bytes_held(columns.X) / 16) / (4 * columns.X.shape[1])
         if batch and (columns is not batch[0].solver.columns or count + len(residuals) > most):
             yield batch
             batch, count = [], 0

@@ -1,6 +1,7 @@
 """Reading cells of X, whatever its number type and memory order."""
 
 import math
+import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,14 @@ def readable(X: Numbers) -> Numbers:
         return X.view(np.int8)
     dtype = X.dtype if X.dtype in _READABLE else np.float32 if X.itemsize <= 2 else np.float64
     return np.require(X, dtype, "A")
+
+
+def is_mapped(X: Numbers) -> bool:
+    """Tell whether an array is, or is a view of, a memory map. It may then exceed the memory."""
+    owner: Any = X
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap)
 
 
 def source_of(X: Numbers) -> Source:

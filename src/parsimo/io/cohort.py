@@ -67,7 +67,8 @@ class Cohort:
                 return calls.with_index(self.ids)
         parts = [with_prefix(name, self._by_position(name)) for name in sorted(self.features)]
         if self.predictors or not parts:
-            columns = self.frame(self.predictors).set_axis(self.rows)
+            columns = self.frame(self.predictors)
+            columns.index = pd.Index(self.rows)
             # Beside blocks, whole numbers become floats so that X can be one matrix.
             whole = columns.columns[columns_of_kind(columns, "iu") & bool(parts)]
             parts.insert(0, replace_columns(columns, columns[whole].astype(np.float64)))
@@ -121,8 +122,12 @@ class Cohort:
         asked = list(names)
         found = self.names(asked)
         self.inputs.people.require_sound(found)
-        frame = self.inputs.people.frame[found].iloc[self.rows]
-        return _with_categories(frame.set_axis(self.ids).set_axis(asked, axis=1))
+        frame = self.inputs.people.frame[found]
+        if not np.array_equal(self.rows, np.arange(len(frame))):
+            frame = frame.iloc[self.rows]
+        frame = frame.copy(deep=False)  # `set_axis` would copy the cells in pandas 2.
+        frame.index, frame.columns = self.ids, asked
+        return _with_categories(frame)
 
     def labels(self, name: str) -> pd.Series:
         """A column of the sample sheet that holds classes, arms or a status."""

@@ -18,6 +18,7 @@ from parsimo.io.text import UNIT, Record, spread
 from parsimo.storage.memory import require_memory
 
 _CELLS_PER_CHUNK = 1 << 17
+_MOST_REPLACED_IN_PLACE = 45  # Each splits a block, and pandas warns of more than 100.
 _CHARACTERS_SAMPLED = 200_000
 _MEMORY_PER_NUMBER, _MEMORY_PER_TEXT = 16, 24
 _WITH_COMMA = re.compile(r"\x1f *([-+]?\d*,\d+(?:[eE][-+]?\d+)?) *(?=\x1f)")
@@ -46,13 +47,20 @@ def parse_records(records: list[Record], name: str, reading: Reading, row_word: 
 
 
 def replace_columns(frame: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """``frame`` with some columns replaced, in time that does not grow with their number."""
+    """``frame`` with some columns replaced. The others are copied only if these are many."""
     if new.shape[1] in (0, frame.shape[1]):
         return new if new.shape[1] else frame
     is_new = frame.columns.isin(new.columns)
     if is_new[: new.shape[1]].all():  # Usually just the ids: the numbers need no copy.
         return side_by_side([new, frame.iloc[:, new.shape[1] :]], frame.index)
-    return side_by_side([frame.loc[:, ~is_new], new], frame.index)[frame.columns]
+    if new.shape[1] > _MOST_REPLACED_IN_PLACE:
+        return side_by_side([frame.loc[:, ~is_new], new], frame.index)[frame.columns]
+    view = frame.copy(deep=False)
+    for position, (_, column) in zip(
+        frame.columns.get_indexer(new.columns), new.items(), strict=True
+    ):
+        view.isetitem(position, column)
+    return view
 
 
 def _must_stay_text(names: list[str], reading: Reading) -> np.ndarray:

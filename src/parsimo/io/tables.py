@@ -13,7 +13,7 @@ import pandas as pd
 from parsimo.caching import cached_property
 from parsimo.data.ids import IdForm, id_text, is_id_name, reduce_ids, refuse_repeated_ids
 from parsimo.data.names import examples, fold, quote, suggest
-from parsimo.data.table import columns_of_kind, numeric_columns
+from parsimo.data.table import column_chunks, columns_of_kind, numeric_columns
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.io.columns import Problem, type_column
 from parsimo.io.formats import open_sheet
@@ -247,23 +247,28 @@ def _finish_numbers(
     frame: pd.DataFrame, problems: dict[str, Problem], decimal: str, reading: Reading
 ) -> pd.DataFrame:
     """Empty the cells that hold a code for missing, find infinities, and keep integers whole."""
-    is_numeric = numeric_columns(frame)
-    numeric = frame if is_numeric.all() else frame.loc[:, is_numeric]
-    if not numeric.shape[1]:
-        return frame
     codes = [code for text in reading.missing if not np.isnan(code := to_number(text, decimal))]
-    if codes and (is_coded := numeric.isin(codes)).any(axis=None):
-        changed = numeric.loc[:, is_coded.any()].astype(np.float64)
-        frame = replace_columns(frame, changed.mask(changed.isin(codes)))
-    is_float = columns_of_kind(frame, "f")
-    floats = frame if is_float.all() else frame.loc[:, is_float]
-    matrix = floats.to_numpy()
-    if matrix.dtype == object:  # pandas' own floats, with NA for a gap.
-        matrix = floats.to_numpy(np.float64, na_value=np.nan)
-    for j in np.flatnonzero(np.isinf(matrix).any(axis=0)):
-        row = int(np.argmax(np.isinf(matrix[:, j])))
-        problems[floats.columns[j]] = Problem(row, matrix[row, j], _INFINITE)
-    if frame.shape[1] > _MOST_TYPED_COLUMNS:
+    keeps_integers = frame.shape[1] <= _MOST_TYPED_COLUMNS
+    changed = []
+    for part in column_chunks(frame.shape):
+        chunk = frame.iloc[:, part]
+        chunk = chunk if (is_numeric := numeric_columns(chunk)).all() else chunk.loc[:, is_numeric]
+        matrix = chunk.to_numpy(np.float64, na_value=np.nan)
+        is_coded: Any = np.zeros(chunk.shape[1], bool)
+        if codes:
+            is_gap = np.isin(matrix, codes)
+            matrix, is_coded = np.where(is_gap, np.nan, matrix), is_gap.any(axis=0)
+        for j in np.flatnonzero(np.isinf(matrix).any(axis=0)):
+            row = int(np.argmax(np.isinf(matrix[:, j])))
+            problems[chunk.columns[j]] = Problem(row, matrix[row, j], _INFINITE)
+        is_whole = columns_of_kind(chunk, "f") & keeps_integers
+        if is_whole.any():
+            is_whole &= ((matrix == np.rint(matrix)) & (np.abs(matrix) < 2**53)).all(axis=0)
+        for chosen, kind in ((is_coded, np.float64), (is_whole, np.int64)):
+            if chosen.any():
+                values = matrix[:, chosen].astype(kind, copy=False)
+                changed.append(pd.DataFrame(values, frame.index, chunk.columns[chosen], copy=False))
+    if not changed:
         return frame
-    is_whole = ((matrix == np.rint(matrix)) & (np.abs(matrix) < 2**53)).all(axis=0)
-    return replace_columns(frame, floats.loc[:, is_whole].astype(np.int64))
+    new = pd.concat(changed, axis=1)
+    return replace_columns(frame, new[frame.columns[frame.columns.isin(new.columns)]])

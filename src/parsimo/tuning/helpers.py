@@ -14,6 +14,7 @@ import cloudpickle
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
+from parsimo.engine.source import is_mapped
 from parsimo.tuning.isolation import Outcome, Work
 
 _IDLE_SECONDS = 300.0
@@ -85,7 +86,7 @@ def helper_holding(packed: bytes, lent: list[Helper]) -> Iterator[Helper]:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, np.memmap):
+        if isinstance(value, np.ndarray) and is_mapped(value):
             raise pickle.PicklingError("A memory map may be too large to copy.")
         return super().reducer_override(value)
 

@@ -9,7 +9,7 @@ import numpy as np
 from parsimo.engine.source import gather
 
 _CHUNK_CELLS = 2_000_000
-_STRIP_CELLS = 2**16
+_STRIP_CELLS = 2**18
 
 
 @dataclass(frozen=True)
