@@ -181,8 +181,8 @@ def verify(
 ) -> tuple[int, int]:
     """Return how many steps of the window hold on all columns, and the violators of the next.
 
-    ``scores`` receives each block's dual norm at each step: a close estimate, made exact wherever
-    it may reach alpha outside the core. At an infinite alpha the largest is made exact.
+    ``scores`` receives each block's dual norm at each step: an upper bound, made exact wherever it
+    reaches alpha outside the core. At an infinite alpha the largest is made exact.
     """
     width, margin, slack, count = core.state.n_responses, core.state.margin, catalogue.slack, 0
     for step in range(len(scores)):
@@ -196,16 +196,17 @@ def verify(
             _score_blocks(layout, catalogue, violators[:0], own, length, scale, core.spare, score)
             for block in range(len(score)):
                 score[block] += margin * length * reach[block]
+        for block in range(len(slack)):
+            score[block] += slack[block] * length * reach[block]
         if alpha == math.inf:
             alpha = 0.0
             for block in range(len(score)):
                 if catalogue.since[block] > step:
-                    error = 2.0 * margin + (slack[block] if len(slack) else 0.0)
+                    error = 2.0 * (margin + (slack[block] if len(slack) else 0.0))
                     alpha = max(alpha, score[block] - error * length * reach[block])
             alpha *= 1.0 - 1e-6
         for block in range(len(score)):
-            doubt = slack[block] * length * reach[block] if len(slack) else 0.0
-            if score[block] + doubt > alpha and catalogue.since[block] > step:
+            if score[block] > alpha and catalogue.since[block] > step:
                 first = core.state.n_slots
                 last = first + load_block(source, layout, catalogue, rows, core, block)
                 fill_pull(core, last - first, window.residuals[step])

@@ -39,6 +39,7 @@ from parsimo.engine.workspace import (
 _SWEEPS_PER_SLOT = float(
     os.environ.get("SW", 0.08)
 )  # What keeping a Hessian and its factor costs at each alpha.
+_LEAST_POOL = 0.6  # A window ends when only this share of its pool is left.
 _FIRST_BYTES = 16 * 2**20
 NO_BLOCKS = np.zeros(0, np.int64)
 _NO_SCORES = np.zeros((2, 0))
@@ -277,7 +278,9 @@ class Solver:
         lines, screen = self.members(blocks).copy(), columns.screen
         if not columns.resident:
             lines, screen = np.arange(len(lines)), columns.screened(lines)
-        products, sizes = np.empty((width, len(lines)), np.float32), [len(blocks), len(lines)]
+        products = np.empty((width, len(lines)), np.float32)
+        n_beyond = self.n_blocks + self.n_own - self.state["n_blocks"] - len(entrants) - len(blocks)
+        sizes = [len(blocks), len(lines), int(_LEAST_POOL * len(blocks)) if n_beyond else 0]
         pool = Pool(np.array(sizes), blocks, lines, screen, products, scores[1], scores[0])
         window = Window(
             entrants,

@@ -107,7 +107,7 @@ class Catalogue(NamedTuple):
 class Pool(NamedTuple):
     """The blocks outside the core that are checked at every alpha. Admitted ones drop out."""
 
-    sizes: Ints  # How many blocks and lines remain.
+    sizes: Ints  # How many blocks and lines remain, and below how many blocks the window ends.
     blocks: Ints
     lines: Ints  # The row of `screen` for each of their columns.
     screen: Singles

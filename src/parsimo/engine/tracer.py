@@ -45,6 +45,7 @@ class Tracer:
         self.alpha_max = 0.0
         self.last_alpha = 0.0  # Where the path had to end.
         self.stop_reason: str | None = None
+        self._pruned_at = -1
         self._steps: Requests[None] | None = self._run()
 
     def path(self) -> Path:
@@ -117,8 +118,9 @@ class Tracer:
         """Solve the next few alphas. Also returns whether the core held every block throughout."""
         solver = self.solver
         solver.wake()
-        # Nothing leaves after going back, so each return has a larger core than the last.
-        solver.prune(0.0 if len(entrants) else _KEPT_SCORE * alphas[0])
+        # Nothing leaves on a return to the same alpha, so each has a larger core than the last.
+        solver.prune(0.0 if self._pruned_at == self.done else _KEPT_SCORE * alphas[0])
+        self._pruned_at = self.done
         outside = solver.catalogue.since == OUTSIDE
         entrants = entrants[outside[entrants]]
         outside[entrants] = False
@@ -178,7 +180,7 @@ class Tracer:
         """Return the most promising blocks outside the core."""
         state, p = self.solver.state, max(len(self.solver.layout.order), 1)
         # Blocks enter in proportion to the core; more so if X is wide or the penalty concave.
-        size = 1.6 * (int(state["n_blocks"]) + 110 * math.sqrt(len(outside) / p))
+        size = 3 * (int(state["n_blocks"]) + 110 * math.sqrt(len(outside) / p))
         rank = int(size * max(1, p / 2e4) ** 0.4 * (4 if state["gamma"] else 1))
         if np.count_nonzero(outside) <= rank:
             return outside.nonzero()[0]

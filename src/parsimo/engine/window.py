@@ -136,6 +136,8 @@ def advance(
         state.step, state.n_solved, state.begun = state.step + 1, state.n_solved + 1, 0
         if status == TOO_DENSE:
             return status
+        if pool.sizes[0] < pool.sizes[2]:  # Blocks beyond the pool are by now wanted too.
+            break
         if state.work > WORK_PER_CALL:
             return PAUSED
     return SOLVED

@@ -23,6 +23,7 @@ _RATIO = 0.87  # Between neighbouring alphas.
 _ALPHAS_PER_STAGE = 8
 _MOST_STAGES = 9
 _ROUNDING = 1e-12  # Errors below this share of the outcome's own count as equal.
+_SWAMPING = 100  # With so many more inputs and a steadily rising score, there is no waiting.
 _PATIENCE = 5  # Alphas, and inputs, by which the path must have passed its best.
 
 
@@ -121,8 +122,9 @@ class Tuner:
         best, design = int(np.argmin(scores)), self.task.design
         if self.max_features is not None and sizes[-_PATIENCE:].min() > self.max_features:
             return True
+        is_swamped = sizes[-1] > 2 * sizes[best] + _SWAMPING and (np.diff(scores[-4:]) > 0).all()
         if len(scores) - best <= _PATIENCE:
-            return False
+            return bool(is_swamped)
         # A level score alone proves nothing, as weaker signals may wait far below the strong ones.
         # Either the model has grown to no avail, or alpha is well below the pull of mere noise.
         noise = np.sqrt(np.mean(self._residuals(last) ** 2) / design.n_rows)
