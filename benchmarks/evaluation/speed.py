@@ -1,7 +1,7 @@
 """What a second core gains on `evaluate` and `stability`, and the time of a whole job.
 
 Run ``python -m benchmarks.evaluation.speed [--data DIR]`` on an otherwise idle machine. Each time
-is wall time in a new process, so it includes starting any workers.
+is wall time in a new process, so a first call includes starting any helper.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,32 +19,40 @@ import numpy as np
 
 import parsimo as pm
 from benchmarks.common.tables import hardware_line, markdown_table
+from benchmarks.product.studies import JOBS
 
 
 class Case(NamedTuple):
     function: str
+    job: str
     n_samples: int
     n_features: int
     options: dict[str, int]
 
 
 CASES = [
-    Case("evaluate", 300, 70_000, {}),
-    Case("evaluate", 100, 500, {"repeats": 30}),
-    Case("stability", 300, 25_000, {}),
-    Case("stability", 100, 500, {"n_subsamples": 1000}),
+    Case("evaluate", "classify", 300, 25_000, {}),
+    Case("evaluate", "survival", 2_000, 20_000, {}),
+    Case("evaluate", "regress", 1_000, 10_000, {}),
+    Case("evaluate", "classify", 100, 500, {"repeats": 5}),
+    Case("stability", "classify", 300, 40_000, {}),
+    Case("stability", "survival", 1_500, 20_000, {}),
+    Case("stability", "associate", 2_000, 10_000, {}),
+    Case("stability", "subgroups", 4_000, 1_000, {}),
+    Case("stability", "classify", 100, 500, {"n_subsamples": 1500}),
 ]
 
 
-def time_case(case: Case, n_jobs: int) -> tuple[float, Any]:
-    """Return the seconds that a case takes after the model has been fitted, and its result."""
-    X = np.random.default_rng(0).normal(size=(case.n_samples, case.n_features))
-    y = np.arange(case.n_samples) % 2
-    X[:, :20] += 0.5 * y[:, None]
-    model, function = pm.IntegrativeLDA().fit(X, y), getattr(pm, case.function)
-    start = time.perf_counter()
-    result = function(model, X, y, n_jobs=n_jobs, **case.options)
-    seconds = time.perf_counter() - start
+def time_case(case: Case, n_jobs: int) -> tuple[list[float], Any]:
+    """Return the seconds of a first call and, with two cores, of a second; and the result."""
+    warnings.simplefilter("ignore", pm.ParsimoWarning)
+    study = JOBS[case.job][0](np.random.default_rng(0), case.n_samples, case.n_features)
+    model, function = study.estimator.fit(study.X, study.y), getattr(pm, case.function)
+    seconds = []
+    for _ in range(n_jobs):
+        start = time.perf_counter()
+        result = function(model, study.X, study.y, n_jobs=n_jobs, **case.options)
+        seconds.append(time.perf_counter() - start)
     for worker in multiprocessing.active_children():  # Or this process waits for them to idle out.
         worker.terminate()
     return seconds, getattr(result, "predictions", result)
@@ -70,15 +79,16 @@ def main() -> None:
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
         for case in CASES:
-            (one, first), (two, second) = (
+            ((one,), serial), ((two, again), shared) = (
                 fresh.submit(time_case, case, n).result() for n in (1, 2)
             )
             options = "".join(f", {name}={value}" for name, value in case.options.items())
-            name = f"`{case.function}`, {case.n_samples} x {case.n_features:,}{options}"
-            rows.append(
-                [name, one, two, f"{one / two:.2f}x", "yes" if first.equals(second) else "NO"]
-            )
-    print(markdown_table(["Job", "One core (s)", "Two cores (s)", "Gain", "Identical"], rows))
+            shape = f"{case.n_samples:,} x {case.n_features:,}{options}"
+            gains = f"{one / two:.2f}x", f"{one / again:.2f}x"
+            same = "yes" if serial.equals(shared) else "NO"
+            rows.append([f"`{case.function}`", case.job, shape, one, *gains, same])
+    header = ["Function", "Job", "n x p", "One core (s)", "Gain from two", "At a second call"]
+    print(markdown_table([*header, "Identical"], rows))
     if data:
         seconds = min(time_command(data / "tcga_breast") for _ in range(2))
         print(f"\n`parsimo classify --jobs 2` on tcga_breast, all steps: {seconds:.1f} s")

@@ -40,6 +40,7 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--steps", nargs="+", choices=steps, default=steps)
+    parser.add_argument("--large", action="store_true", help="take a larger size as the usual one")
     parser.add_argument("--seed", type=int, default=0, help="draws other inputs")
     parser.add_argument("--profile", action="store_true", help="show where each step's time goes")
     arguments = parser.parse_args()
@@ -51,21 +52,22 @@ def main() -> None:
             study = draw(job, "small", arguments.seed + 1)
             in_python(study, Path(folder), arguments.steps, warm_up=True)
         for size in arguments.sizes:
-            cells.append(run_cell(job, size, arguments.seed, arguments.steps))
+            cells.append(run_cell(job, size, arguments.seed, arguments.steps, arguments.large))
             print(profile(cells[-1]) if arguments.profile else f"{job}, {size}", file=sys.stderr)
     print(hardware_line(), time_table(cells), memory_table(cells), sep="\n\n")
     if "command" in arguments.steps:
         print(f"\n`parsimo --help`: {min(command('--help').seconds for _ in range(3)):.2f} s.")
 
 
-def draw(job: str, size: str, seed: int) -> Study:
-    make, small, (n, p) = JOBS[job]
+def draw(job: str, size: str, seed: int, large: bool = False) -> Study:
+    make, small, *usual = JOBS[job]
+    n, p = usual[large]
     shape = {"small": small, "usual": (n, p), "rows": (10 * n, p), "columns": (n, 10 * p)}[size]
     return make(np.random.default_rng(seed), *shape)
 
 
-def run_cell(job: str, size: str, seed: int, steps: list[str]) -> Cell:
-    study, commands = draw(job, size, seed), None
+def run_cell(job: str, size: str, seed: int, steps: list[str], large: bool) -> Cell:
+    study, commands = draw(job, size, seed, large), None
     with tempfile.TemporaryDirectory() as folder:
         readings = in_python(study, Path(folder), steps)
         if "command" in steps:
@@ -96,7 +98,7 @@ def time_table(cells: list[Cell]) -> str:
         for cell in cells
     ]
     header = ["CPU seconds", "n x p", "Peer's fit", *STEPS, "Command", "`predict`, one person"]
-    return markdown_table(header, rows)
+    return without_empty_columns(header, rows)
 
 
 def memory_table(cells: list[Cell]) -> str:
@@ -115,7 +117,12 @@ def memory_table(cells: list[Cell]) -> str:
         )
     steps = " / ".join(step for step in HEAVY_STEPS if step in cells[0].readings)
     header = ["Job", "n x p", "Input, MB", f"Added by {steps}, MB", "Command's peak, MB"]
-    return markdown_table([*header, f"Share of {steps} in the solver"], rows)
+    return without_empty_columns([*header, f"Share of {steps} in the solver"], rows)
+
+
+def without_empty_columns(header: list[str], rows: list[list]) -> str:
+    filled = [k for k in range(len(header)) if any(row[k] is not None for row in rows)]
+    return markdown_table([header[k] for k in filled], [[row[k] for k in filled] for row in rows])
 
 
 def profile(cell: Cell) -> str:

@@ -123,11 +123,11 @@ def _glmnet(arguments: str, **arrays: Any) -> float:
     return run_r(_GLMNET.format(arguments), PEER_LIMIT + 2, **arrays)["seconds"]
 
 
-# Each job's study, with its small and its usual shape.
+# Each job's study, with its small, its usual and a large shape.
 JOBS = {
-    "classify": (classify, (60, 200), (200, 2_000)),
-    "survival": (survival, (80, 100), (200, 2_000)),
-    "subgroups": (subgroups, (200, 10), (1_000, 30)),
-    "associate": (associate, (150, 300), (600, 2_000)),
-    "regress": (regress, (60, 20), (150, 1_000)),
+    "classify": (classify, (60, 200), (200, 2_000), (300, 5_000)),
+    "survival": (survival, (80, 100), (200, 2_000), (300, 10_000)),
+    "subgroups": (subgroups, (200, 10), (1_000, 30), (10_000, 200)),
+    "associate": (associate, (150, 300), (600, 2_000), (2_000, 6_000)),
+    "regress": (regress, (60, 20), (150, 1_000), (300, 5_000)),
 }

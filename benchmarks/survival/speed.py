@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -80,12 +81,17 @@ def path_rows() -> list[list]:
 
 def growth_rows() -> list[list]:
     rows = []
-    for n, p in [(300, 2_000), (3_000, 2_000), SHAPE, (3_000, 20_000), (300, 200_000)]:
-        cohort = make_survival(n, p)
+    shapes = [(300, 2_000), (3_000, 2_000), SHAPE, (3_000, 20_000), (300, 200_000)]
+    for is_dense, (n, p) in [*product([False], shapes), *product([True], shapes[:4])]:
+        cohort = make_survival(n, p, signal=float(not is_dense))
+        y, n_acting = cohort.y.copy(), p // 20 if is_dense else np.count_nonzero(cohort.coef)
+        if is_dense:  # Follow-up stretches with the time, which keeps the share of events.
+            y["time"] *= np.exp(cohort.X.iloc[:, -n_acting:].sum(axis=1) / np.sqrt(3 * n_acting))
         model = pm.PartlyLinearAFT(cohort.clinical)
-        seconds, _ = cpu_time(partial(model.fit, cohort.X, cohort.y))
-        peak = peak_bytes(partial(model.fit, cohort.X, cohort.y))
-        rows.append([f"{n:,} x {p:,}", seconds, 8 * n * p / 1e6, peak / 1e6])
+        seconds, _ = cpu_time(partial(model.fit, cohort.X, y))
+        peak = peak_bytes(partial(model.fit, cohort.X, y))
+        sizes = f"{n_acting:,}", f"{len(model.selected_):,}"
+        rows.append([f"{n:,} x {p:,}", *sizes, seconds, 8 * n * p / 1e6, peak / 1e6])
     return rows
 
 
@@ -97,7 +103,14 @@ def main() -> None:
     small = make_survival()
     pm.PartlyLinearAFT(small.clinical).fit(small.X, small.y)
     if growth:
-        header = ["People x genes", "CPU seconds", "Input, MB", "Peak memory of the fit, MB"]
+        header = [
+            "People x genes",
+            "Genes that act",
+            "Selected",
+            "CPU seconds",
+            "Input, MB",
+            "Peak memory of the fit, MB",
+        ]
         print(markdown_table(header, growth_rows()))
     else:
         header = ["CPU seconds at 300 x 20,000", "parsimo", "glmnet", "Ratio"]

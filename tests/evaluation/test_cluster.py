@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 import parsimo as pm
+from parsimo.cli import main
 from parsimo.tuning.cluster import cluster
 from parsimo.tuning.parallel import parallel_map, progress_to
 from tests.evaluation.cohorts import blocks
+from tests.files import study
 
 distributed = pytest.importorskip("distributed")
 
@@ -94,3 +96,20 @@ def test_a_closed_port_gives_a_clear_error(monkeypatch):
         message = f"No Dask scheduler answers at {address}"
         with pytest.raises(pm.InputError, match=message), cluster(address):
             pass
+
+
+@pytest.mark.parametrize("job", study.JOBS)
+def test_a_command_writes_the_same_tables_on_a_cluster(client, job, tmp_path, monkeypatch):
+    monkeypatch.setattr("parsimo.reporting.page.render", lambda *_, **__: "<html></html>")
+    command = [job, *study.JOBS[job].split(), *study.write(study.simulate(), tmp_path)]
+    command += ["--folds=2", "--no-stability"]
+    assert main([*command, "--out", tmp_path / "here"]) == 0
+    with distributed.get_task_stream(client) as stream:
+        assert (
+            main([*command, "--out", tmp_path / "there", "--cluster", client.scheduler.address])
+            == 0
+        )
+
+    assert stream.data
+    for name in ("selected.csv", "held_out.csv"):
+        assert (tmp_path / "there" / name).read_text() == (tmp_path / "here" / name).read_text()

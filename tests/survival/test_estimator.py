@@ -132,6 +132,18 @@ def test_folds_shared_among_threads_give_the_very_same_model(cohort, model, monk
     assert shared.tuning_.equals(model.tuning_)
 
 
+def test_leaving_a_hopeless_elastic_net_early_changes_no_choice(monkeypatch):
+    cohort = make_survival(500, 1500, signal=1.5)
+    quick = PartlyLinearAFT(cohort.clinical).fit(cohort.X, cohort.y)
+    monkeypatch.setattr("parsimo.models.aft.search._FEW_GENES", np.inf)
+    thorough = PartlyLinearAFT(cohort.clinical).fit(cohort.X, cohort.y)
+    np.testing.assert_array_equal(quick.coef_, thorough.coef_)
+    sooner, later = (
+        m.candidates_.set_index("penalty").loc["elastic_net"] for m in (quick, thorough)
+    )
+    assert sooner["alpha"] > later["alpha"]
+
+
 def test_repeated_rows_in_groups_do_not_make_noise_convincing():
     cohort = make_survival(50, 200, signal=0)
     rows = np.repeat(np.arange(50), 3)
