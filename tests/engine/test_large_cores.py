@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import parsimo as pm
-from parsimo.engine import losses
+from parsimo.engine import losses, solver
+from parsimo.engine.method import Method, choose_method
 from parsimo.engine.path import solve_paths, trace_paths
 from parsimo.engine.penalties import Penalty
 from parsimo.engine.problem import Problem
 from parsimo.engine.solver import Solver
 from parsimo.engine.source import gather
-from parsimo.engine.workspace import Method
 from tests.engine import inputs
 from tests.engine.checks import assert_same_fits, assert_stationary
 from tests.engine.inputs import sample, uneven_groups
@@ -78,12 +78,12 @@ def test_gaps_filled_by_each_problem_equal_a_filled_copy(design, penalty, share)
 @pytest.mark.parametrize("loss", ["squared", "logistic", "cox"])
 @pytest.mark.parametrize("n", [60, 700])
 def test_a_path_that_outgrows_its_sweeps_is_still_optimal(n, loss, monkeypatch):
-    methods, choose = [], Solver._choose_method
+    methods = []
     monkeypatch.setattr(
-        Solver, "_choose_method", lambda *a: methods.append(choose(*a)) or methods[-1]
+        solver, "choose_method", lambda *a: methods.append(choose_method(*a)) or methods[-1]
     )
     monkeypatch.setattr("parsimo.engine.solver._FIRST_BYTES", 0)
-    monkeypatch.setattr("parsimo.engine.solver.SWEEPS_PER_SLOT", 1e6)
+    monkeypatch.setattr("parsimo.engine.method.SWEEPS_PER_SLOT", 1e6)
     X, y = sample(loss, n=n, p=200, design=inputs.near_duplicates)
     options = {"loss": loss, "l1_ratio": 0.3, "alpha_min_ratio": 1e-5}
     path = pm.fit_path(X, y, n_alphas=12, **options)

@@ -107,9 +107,8 @@ def _tracers(X: Numbers, problems: Sequence[Problem], tol: float, allowance: flo
     places, weightings, fills = {(id(None), id(None)): 0}, [np.full(n, 1 / n)], []
     layouts = {}
     for problem in problems:
-        if places.setdefault((id(problem.weights), id(problem.fill)), len(places)) == len(
-            weightings
-        ):
+        if (key := (id(problem.weights), id(problem.fill))) not in places:
+            places[key] = len(places)
             weights = np.asarray(np.ones(n) if problem.weights is None else problem.weights, float)
             weightings.append(weights / weights.sum())
             fills += [] if problem.fill is None else [problem.fill]

@@ -1,7 +1,6 @@
 """One problem's solver: its arrays, and the calls into the kernels."""
 
 import math
-import os
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from parsimo.engine.arrays import Floats, Ints, Singles
 from parsimo.engine.columns import Columns
 from parsimo.engine.core import prune, reload
 from parsimo.engine.losses import QUADRATIC, Discriminant
+from parsimo.engine.method import Method, choose_method
 from parsimo.engine.problem import Problem
 from parsimo.engine.screening import verify
 from parsimo.engine.state import (
@@ -16,8 +16,8 @@ from parsimo.engine.state import (
     NEEDS_SYSTEM,
     OUTSIDE,
     PAUSED,
+    SLOT,
     STATE,
-    SWEEPS_PER_SLOT,
     Catalogue,
     Core,
     Layout,
@@ -27,7 +27,6 @@ from parsimo.engine.state import (
 from parsimo.engine.window import advance
 from parsimo.engine.workspace import (
     LARGEST_SQUARE,
-    Method,
     Workspace,
     allocate,
     enlarged,
@@ -36,9 +35,6 @@ from parsimo.engine.workspace import (
     without_matrices,
 )
 
-_SWEEPS_PER_SLOT = float(
-    os.environ.get("SW", 0.08)
-)  # What keeping a Hessian and its factor costs at each alpha.
 _LEAST_POOL = 0.6  # A window ends when only this share of its pool is left.
 _FIRST_BYTES = 16 * 2**20
 NO_BLOCKS = np.zeros(0, np.int64)
@@ -76,9 +72,8 @@ class Solver:
         self.catalogue, self.unpenalised = self._catalogue(weighting)
         self.has_ridge = bool(np.any(problem.penalty.l2) or np.any(problem.penalty.ridge))
         self.n_builtin = problem.has_intercept + (self.setup.precision_column is not None)
-        self.n_own = self.n_builtin + (
-            0 if problem.covariates is None else problem.covariates.shape[1]
-        )
+        n_covariates = 0 if problem.covariates is None else problem.covariates.shape[1]
+        self.n_own = self.n_builtin + n_covariates
 
     def open(self) -> None:
         """Make the core, which until now took no memory."""
@@ -158,39 +153,15 @@ class Solver:
         return self.largest_block + min(5 * depth, 3 * cheap if depth <= 1000 else 200)
 
     def _allocate(self, room: int) -> Workspace:
-        method, depth = self._choose_method(room), len(self.rows.weight)
-        if (
-            method != Method.SWEEPS
-            and (depth if method == Method.IN_ROWS else room) > LARGEST_SQUARE
-        ):
+        depth, n_slots = len(self.rows.weight), self.state["n_slots"]
+        slots = self.work.core.slots[self.n_own : n_slots] if n_slots else np.zeros(0, SLOT)
+        method = choose_method(self.state, self.rows, slots, room, self.has_ridge)
+        if {Method.SWEEPS: 0, Method.IN_ROWS: depth}.get(method, room) > LARGEST_SQUARE:
             raise MemoryError(
                 f"The fit needs more than {LARGEST_SQUARE:,} columns at once, which is the limit."
             )
         n_rows = len(self.columns.X)
         return allocate(self.state, self.rows, n_rows, room, self.largest_block, method)
-
-    def _choose_method(self, room: int) -> Method:
-        state, depth = self.state, len(self.rows.weight)
-        if state["gamma"]:
-            return Method.ON_SUPPORT
-        if self._expected_sweeps() < SWEEPS_PER_SLOT * state["n_slots"]:
-            return Method.SWEEPS
-        # Under a ridge the support can far outnumber the rows, whose system is then the smaller.
-        if state["separable"] and not (self.has_ridge and room > 1.5 * depth + 100):
-            return Method.ON_SUPPORT
-        shortening = 1.3 if state["prefers_newton"] else 2.0  # Sweeps gain less from it.
-        return Method.IN_SLOTS if shortening * room <= depth else Method.IN_ROWS
-
-    def _expected_sweeps(self) -> float:
-        """Estimate how many sweeps an alpha takes, from the ridge's share of the curvature."""
-        state, rows = self.state, self.rows
-        if not self.has_ridge or state["prefers_newton"] or state["n_slots"] <= self.n_own:
-            return math.inf
-        slots = self.work.core.slots[self.n_own : state["n_slots"]]
-        ridge = np.mean(slots["ridge"] + state["alpha"] * slots["l2"])
-        by_row = rows.stretch**2 if rows.code == QUADRATIC else rows.curvature
-        curvature = np.mean(slots["size"] ** 2) * by_row[: len(rows.origin)].sum()
-        return -0.7 * math.log(state["tol"]) * (1 + curvature / ridge) if ridge else math.inf
 
     def _grow(self, needed: int) -> None:
         most = self.n_own + len(self.layout.order)
@@ -219,11 +190,9 @@ class Solver:
 
     def _empty_core(self) -> Core:
         """Return a core in which to try one block at a time."""
-        state = np.array([self.state])[0]
+        state, n_rows = np.array([self.state])[0], len(self.columns.X)
         state["n_slots"] = 0
-        return allocate(
-            state, self.rows, len(self.columns.X), 0, self.largest_block, Method.SWEEPS
-        ).core
+        return allocate(state, self.rows, n_rows, 0, self.largest_block, Method.SWEEPS).core
 
     def members(self, blocks: Ints) -> Ints:
         """Return the columns of some blocks, block after block."""

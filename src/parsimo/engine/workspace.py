@@ -1,26 +1,17 @@
 """Allocating the core and its solver's work space, and growing them as the support grows."""
 
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from parsimo.engine.arrays import Numbers, Record
 from parsimo.engine.losses import QUADRATIC, Rows
+from parsimo.engine.method import Method
 from parsimo.engine.state import BLOCK, SLOT, SMALL_BLOCK, Core, Dual, Factor
 
 LARGEST_SQUARE = 16_000  # The side of the largest matrix that a solver may factorise: 2 GB.
 _APPENDED_AT_ONCE = 8
 _STAGED_ROWS = 256
-
-
-class Method(Enum):
-    """How the quadratic model is solved, which decides the matrices that a core needs."""
-
-    ON_SUPPORT = auto()  # The active-set solver, with a Hessian and its factor.
-    SWEEPS = auto()  # The block solver's sweeps alone, which need no square matrix.
-    IN_ROWS = auto()  # Sweeps, and Newton's method on a system as large as the rows.
-    IN_SLOTS = auto()  # The same, after a Hessian has shortened the rows to the number of slots.
 
 
 class Workspace(NamedTuple):
