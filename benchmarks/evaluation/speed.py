@@ -1,7 +1,8 @@
 """What a second core gains on `evaluate` and `stability`, and the time of a whole job.
 
 Run ``python -m benchmarks.evaluation.speed [--data DIR]`` on an otherwise idle machine. Each time
-is wall time in a new process, so a first call includes starting any helper.
+is the least wall time of some rounds, in new processes, so a first call includes starting any
+helper. The ceiling is what the machine gains on two unrelated one-core runs side by side.
 """
 
 import argparse
@@ -31,14 +32,14 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("evaluate", "classify", 300, 25_000, {}),
-    Case("evaluate", "survival", 2_000, 20_000, {}),
-    Case("evaluate", "regress", 1_000, 10_000, {}),
-    Case("evaluate", "classify", 100, 500, {"repeats": 5}),
-    Case("stability", "classify", 300, 40_000, {}),
+    Case("evaluate", "classify", 300, 40_000, {}),
+    Case("evaluate", "survival", 3_000, 20_000, {}),
+    Case("evaluate", "regress", 1_000, 15_000, {}),
+    Case("evaluate", "classify", 100, 500, {"repeats": 8}),
+    Case("stability", "classify", 300, 60_000, {}),
     Case("stability", "survival", 1_500, 20_000, {}),
     Case("stability", "associate", 2_000, 10_000, {}),
-    Case("stability", "subgroups", 4_000, 1_000, {}),
+    Case("stability", "subgroups", 6_000, 1_000, {}),
     Case("stability", "classify", 100, 500, {"n_subsamples": 1500}),
 ]
 
@@ -58,6 +59,24 @@ def time_case(case: Case, n_jobs: int) -> tuple[list[float], Any]:
     return seconds, getattr(result, "predictions", result)
 
 
+def compare(case: Case, n_rounds: int) -> list[Any]:
+    """Return a case's row of the table."""
+    rounds, is_identical = [], True
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as fresh:
+        for _ in range(n_rounds):
+            one, serial = fresh.submit(time_case, case, 1).result()
+            two, shared = fresh.submit(time_case, case, 2).result()
+            abreast = [seconds for seconds, _ in fresh.map(time_case, [case, case], [1, 1])]
+            rounds.append([*one, *two, np.mean(abreast) / 2])
+            is_identical &= serial.equals(shared)
+    alone, *others = np.min(rounds, axis=0)
+    options = "".join(f", {name}={value}" for name, value in case.options.items())
+    shape = f"{case.n_samples:,} x {case.n_features:,}{options}"
+    gains = [f"{alone / seconds:.2f}x" for seconds in others]
+    return [f"`{case.function}`", case.job, shape, alone, *gains, "yes" if is_identical else "NO"]
+
+
 def time_command(folder: Path) -> float:
     """Return the seconds of the whole ``classify`` command on the three-block training set."""
     command = [sys.executable, "-m", "parsimo", "classify", "--outcome", "subtype", "--jobs", "2"]
@@ -73,24 +92,14 @@ def time_command(folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder that holds tcga_breast")
-    data = parser.parse_args().data
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
 
-    rows = []
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-        for case in CASES:
-            ((one,), serial), ((two, again), shared) = (
-                fresh.submit(time_case, case, n).result() for n in (1, 2)
-            )
-            options = "".join(f", {name}={value}" for name, value in case.options.items())
-            shape = f"{case.n_samples:,} x {case.n_features:,}{options}"
-            gains = f"{one / two:.2f}x", f"{one / again:.2f}x"
-            same = "yes" if serial.equals(shared) else "NO"
-            rows.append([f"`{case.function}`", case.job, shape, one, *gains, same])
     header = ["Function", "Job", "n x p", "One core (s)", "Gain from two", "At a second call"]
-    print(markdown_table([*header, "Identical"], rows))
-    if data:
-        seconds = min(time_command(data / "tcga_breast") for _ in range(2))
+    rows = [compare(case, arguments.rounds) for case in CASES]
+    print(markdown_table([*header, "Ceiling", "Identical"], rows))
+    if arguments.data:
+        seconds = min(time_command(arguments.data / "tcga_breast") for _ in range(2))
         print(f"\n`parsimo classify --jobs 2` on tcga_breast, all steps: {seconds:.1f} s")
     print(f"\n{hardware_line()}")
 

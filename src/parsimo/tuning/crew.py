@@ -4,6 +4,7 @@ This process never stops to wait for another to start, and it takes back whateve
 do. So processes can only speed a map up, and a task's error is raised as it would be in a loop.
 """
 
+import math
 import threading
 import time
 from collections import deque
@@ -17,9 +18,10 @@ from parsimo.tuning import helpers
 from parsimo.tuning.isolation import Outcome, Work
 
 # The wall time lost while helpers import the package and load its kernels, or to running ones.
-_STARTUP_SECONDS, _HANDOVER_SECONDS = 1.0, 0.1
+_STARTUP_SECONDS, _HANDOVER_SECONDS = 1.2, 0.1
 _BYTES_PER_SECOND = 2e8
-_LEAST_IDLE = 0.08
+_CONTENTION = 0.06  # The share of busy threads' time that goes on handing over Python's lock.
+_MOST_BYTES = 100 * 2**20  # Threads serve larger data well, and hold no further copy of them.
 _BATCH_SECONDS = 0.1  # Of work sent to a helper at once.
 
 
@@ -28,6 +30,7 @@ class Crew:
 
     def __init__(self, work: Work, n_threads: int, n_cores: int) -> None:
         self._work, self._n_threads, self._n_cores = work, n_threads, n_cores
+        self._most_bytes = _MOST_BYTES if n_threads > 1 else math.inf
         self._pending = deque(range(len(work.tasks)))
         self._futures: list[Future[Outcome]] = [Future() for _ in work.tasks]
         self._change = threading.Condition()
@@ -62,21 +65,26 @@ class Crew:
             self._change.notify_all()
 
     def _helpers_pay(self) -> bool:
-        """Tell whether the cores that the threads leave idle would repay the helpers' start."""
+        """Tell whether the time that the threads lose to each other would repay helpers."""
         elapsed, n_pending = time.monotonic() - self._started, len(self._pending)
-        n_begun = len(self._futures) - n_pending
-        # A task's stages differ in what they leave idle, so whole ones must have been seen.
-        if elapsed <= _HANDOVER_SECONDS or not n_pending or n_begun < 2 * self._n_threads:
+        if elapsed <= _HANDOVER_SECONDS or n_pending < self._n_threads:
+            return False
+        n_begun, are_running = len(self._futures) - n_pending, helpers.are_running()
+        # A task's stages differ in what they leave idle, so a start must rest on whole ones.
+        if n_begun < 2 * self._n_threads and not are_running:
             return False
         busy = (time.process_time() - self._cpu_started) / elapsed
-        idle_share = 1 - busy / min(self._n_cores, n_pending + 1)
-        gain = idle_share * elapsed * n_pending / (n_begun - self._n_threads / 2)
-        cost = _HANDOVER_SECONDS if helpers.are_running() else _STARTUP_SECONDS
-        return idle_share > _LEAST_IDLE and gain > cost and gain > cost + self._sending_seconds
+        lost_share = 1 - (1 - _CONTENTION) * busy / self._n_cores
+        gain = lost_share * elapsed * n_pending / max(n_begun - self._n_threads / 2, 1)
+        cost = _HANDOVER_SECONDS if are_running else _STARTUP_SECONDS
+        return gain > cost and gain > cost + self._sending_seconds
 
     @cached_property
     def _sending_seconds(self) -> float:
-        return helpers.size_of(self._work) * (self._n_cores - 1) / _BYTES_PER_SECOND
+        size = helpers.size_of(self._work)
+        if size > self._most_bytes:
+            return math.inf
+        return size * (self._n_cores - 1) / _BYTES_PER_SECOND
 
     def _call_helpers(self) -> None:
         self._has_helpers, self._n_threads = True, 1
@@ -95,6 +103,8 @@ class Crew:
                 self._futures[position].set_result(self._work.run(position))
             except BaseException as error:
                 self._futures[position].set_exception(error)
+            if number >= self._n_cores:  # Its one task has evened out the rounds.
+                return
 
     def _feed_helper(self, packed: bytes) -> None:
         batch: list[int] = []

@@ -124,7 +124,7 @@ class Scaling:
         """Return the scaled terms' inner products with each column of ``targets``."""
         total = np.zeros((design.n_terms, targets.shape[1]))
         for part, strip in design.centred_strips(self.centre):
-            total[part] = strip @ targets
+            total[part] = np.dot(strip, targets)  # `@` holds Python's lock for a small result.
         return total * self.factor[:, None]
 
 

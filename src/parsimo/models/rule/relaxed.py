@@ -110,7 +110,7 @@ def _moments(
     X = np.empty((n_terms, len(design)), np.float32)
     for part, strip in design.centred_strips(scaling.centre):
         strip *= scaling.factor[part, None]
-        sums[part] = strip @ weights
+        sums[part] = np.dot(strip, weights)
         strip -= sums[part, :1]
         np.multiply(strip, roots, out=X[part])
     return X.T, sums[:, 0], sums[:, 1:]
