@@ -77,6 +77,21 @@ def test_tuning_reaches_signals_far_weaker_than_the_strongest():
     assert len(model.selected_) <= 10
 
 
+@pytest.mark.parametrize("ridge", [0.0, 0.1])
+def test_tuning_goes_on_through_stages_that_a_growing_model_cuts_short(ridge, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 80))
+    y = X[:, :50] @ rng.uniform(1, 2, 50) + rng.normal(size=400)
+    model = pm.ConcaveRegression(solver="heuristic", ridge=ridge)
+    whole = model.fit(X, y).tuning_
+    monkeypatch.setattr("parsimo.models.concave.tuning._SWAMPING", 2)
+    cut = model.fit(X, y).tuning_
+    assert set(range(50)) <= set(np.flatnonzero(model.coef_))
+    shared = min(len(whole), len(cut))
+    np.testing.assert_array_equal(cut["alpha"][:shared], whole["alpha"][:shared])
+    assert cut["held_out_error"].min() == pytest.approx(whole["held_out_error"].min(), rel=0.02)
+
+
 def test_the_tuning_error_is_that_of_fits_to_the_training_rows_alone(cohort):
     X, y, _ = cohort
     X = X.mask(np.random.default_rng(0).random(X.shape) < 0.15)

@@ -21,7 +21,7 @@ from parsimo.tuning.parallel import parallel_map
 
 _RATIO = 0.87  # Between neighbouring alphas.
 _ALPHAS_PER_STAGE = 8
-_MOST_STAGES = 9
+_MOST_ALPHAS = 72
 _ROUNDING = 1e-12  # Errors below this share of the outcome's own count as equal.
 _SWAMPING = 100  # With so many more inputs and a steadily rising score, there is no waiting.
 _PATIENCE = 5  # Alphas, and inputs, by which the path must have passed its best.
@@ -67,20 +67,22 @@ class Tuner:
     def choose(self) -> tuple[float, np.ndarray, pd.DataFrame, pd.DataFrame]:
         """Return the best alpha, the heuristic's point there, every score and the path."""
         top = self.task.largest_alpha() * (1 + 1e-6) or 1.0
-        grid = top * _RATIO ** np.arange(_MOST_STAGES * _ALPHAS_PER_STAGE)
+        grid = top * _RATIO ** np.arange(_MOST_ALPHAS)
         states = [_FoldState(fold) for fold in self.folds]
         points: list[np.ndarray] = []
         records: list[tuple[float, int, float]] = []
-        for alphas in grid.reshape(_MOST_STAGES, -1):
-            found = self.task.sweep(
-                alphas, points[-1] if points else None, _most_columns(self.task)
-            )
+        # A stage also ends where the model doubles, as large models are dear and mostly in vain.
+        room, most = 2 * _SWAMPING, _most_columns(self.task)
+        while len(alphas := grid[len(points) :][:_ALPHAS_PER_STAGE]):
+            found = self.task.sweep(alphas, points[-1] if points else None, min(room, most))
             scores, states = self._score(alphas[: len(found)], found, states)
             sizes = [_count_inputs(self.task, point) for point in found]
             points += found[: len(scores)]
             records += zip(alphas, sizes, scores, strict=False)
-            if len(scores) < len(alphas) or self._has_turned(records, points[-1]):
+            has_ended = len(scores) < (len(found) if room < most else len(alphas))
+            if has_ended or (scores and self._has_turned(records, points[-1])):
                 break
+            room *= 2 if len(found) < len(alphas) else 1
         label = "held_out_error" if self.criterion == "cv" else self.criterion.upper()
         table = pd.DataFrame(records, columns=["alpha", "n_features", label])
         best = self._best(table["n_features"].to_numpy(), table[label].to_numpy())
