@@ -13,6 +13,7 @@ from benchmarks.engine.task import Task
 
 DEFAULTS_TARGET = 2.0
 SLOW = 4.0  # Seconds. Runners-up are not timed again beside a leader that takes longer.
+QUICK, MORE_ROUNDS = 1.0, 3  # A short spell of a busy machine can cover all of a quick case's runs.
 TOLERANCES = [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1]  # Ours, from the default on.
 
 
@@ -47,6 +48,17 @@ def compare(case: str, task: Task, judge: Judge, peers: Peers, leaders: Leaders)
         min((done[key] for key in leaders[column].items() if key in done), key=lambda t: t.seconds)
         for column in ["accurate", "default"]
     )
+
+    def fastest(so_far: Trial) -> Trial:
+        name, tol = so_far.peer, so_far.tol
+        new = _ours(task, judge, tol) if name == "parsimo" else trial(peers, name, task, judge, tol)
+        return min(so_far, new, key=lambda t: t.seconds)
+
+    for _ in range(MORE_ROUNDS):
+        if accurate.seconds < QUICK:
+            matched, accurate = fastest(matched), fastest(accurate)
+        if max(mine.seconds, default.seconds) < QUICK:
+            mine, default = fastest(mine), fastest(default)
     missed = default.seconds < DEFAULTS_TARGET * mine.seconds
     loosened = _loosest(task, judge, matched, default.error) if missed else None
     return Comparison(case, task.X.shape, mine, matched, accurate, default, loosened)

@@ -68,7 +68,7 @@ class PartlyLinearAFT(SurvivalPredictor):
         The folds that tune the model and give the residuals behind its survival curves. With None
         nothing is tuned, and the curves are parametric.
     n_jobs : int, optional
-        The cores for folds that are solved apart: with gaps in the genes, or very many rows.
+        Cores for the tuning folds, on a table of over 200,000 cells.
     random_state : int
         The seed of the folds.
 

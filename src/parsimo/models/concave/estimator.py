@@ -82,7 +82,7 @@ class ConcaveRegression(RegressorMixin, SparseModel):
     n_random_starts : int
         How many random starts it makes.
     n_jobs : int, optional
-        Processes for the folds.
+        Cores for the tuning folds.
     random_state : int, Generator or None
         The seed of the folds and of the local search.
 

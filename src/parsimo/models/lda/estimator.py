@@ -71,6 +71,7 @@ class IntegrativeLDA(
         Also fit rules for samples that lack blocks. Without them, the main rule is adapted.
     cv : int, splitter or list of (train, test)
     n_jobs : int, optional
+        Cores for the tuning folds.
     random_state : int, Generator or None
         The seed of the folds.
 

@@ -76,7 +76,7 @@ class TreatmentRule(SparseModel):
     cv : int, splitter or list of folds, default=5
         The folds for cross-fitting and tuning. They must hold out each row once.
     n_jobs : int, optional
-        The number of processes for the intervals.
+        Cores for the intervals.
     random_state : int, default=0
         The seed of the folds, the test and the bootstrap.
 
