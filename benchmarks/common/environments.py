@@ -18,6 +18,7 @@ PYTHON_PEERS = {
     "pycasso": ["pycasso==2.0.1", "scipy"],
     "skglm": ["skglm==0.5"],
 }
+OLDER_PYTHONS = {"adelie": "python=3.12"}  # The last for which its authors publish a build.
 R_PACKAGES = ["r-base", "r-glmnet", "r-survival"]
 
 
@@ -25,20 +26,18 @@ def peer_python(name: str) -> Path:
     """Return the interpreter of an entry of `PYTHON_PEERS`."""
     folder = _root() / name
     python = folder / "bin" / "python"
-    _install(
-        folder,
-        PYTHON_PEERS[name],
-        [sys.executable, "-m", "venv", str(folder)],
-        [str(python), "-m", "pip", "install", "--quiet", *PYTHON_PEERS[name]],
-    )
+    create = [sys.executable, "-m", "venv", str(folder)]
+    if name in OLDER_PYTHONS:
+        create = _from_conda_forge(folder, [OLDER_PYTHONS[name], "pip"])
+    install = [str(python), "-m", "pip", "install", "--quiet", *PYTHON_PEERS[name]]
+    _install(folder, PYTHON_PEERS[name], create, install)
     return python
 
 
 def rscript() -> Path:
     """Return the `Rscript` of an environment with `R_PACKAGES`. Installing it needs micromamba."""
     folder = _root() / "r"
-    create = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder)]
-    _install(folder, R_PACKAGES, [*create, "--channel", "conda-forge", *R_PACKAGES])
+    _install(folder, R_PACKAGES, _from_conda_forge(folder, R_PACKAGES))
     return folder / "bin" / "Rscript"
 
 
@@ -55,6 +54,11 @@ def one_thread() -> dict[str, str]:
 
 def _root() -> Path:
     return Path(os.environ.get("PARSIMO_PEERS", CHECKOUT / "benchmarks" / ".peers")).resolve()
+
+
+def _from_conda_forge(folder: Path, packages: list[str]) -> list[str]:
+    create = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder)]
+    return [*create, "--channel", "conda-forge", *packages]
 
 
 def _install(folder: Path, packages: list[str], *commands: list[str]) -> None:

@@ -6,11 +6,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from benchmarks.common.environments import one_thread, peer_python
-
-Result = TypeVar("Result")
 
 
 class PythonPeer:
@@ -27,7 +25,9 @@ class PythonPeer:
         self._python = peer_python(name) if name else sys.executable
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, function: Callable[..., Result], *args: Any, cpu_limit: float = 0.0) -> Result:
+    def call[Result](
+        self, function: Callable[..., Result], *args: Any, cpu_limit: float = 0.0
+    ) -> Result:
         """Return `function(*args)`. Raise TimeoutError after `cpu_limit` seconds, if not 0."""
         if self._process is None:
             command, pipe = [self._python, "-m", __name__], subprocess.PIPE

@@ -5,9 +5,7 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any, NamedTuple
 
 _LAUNCH = """
 import resource, subprocess, sys
@@ -18,7 +16,7 @@ sys.exit(status)
 """
 
 
-def cpu_time(
+def cpu_time[Result](
     job: Callable[[], Result], repeats: int = 5, budget: float = 2.0
 ) -> tuple[float, Result]:
     """Return the least CPU seconds that `job` takes, and its result.

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from parsimo.caching import cached_property
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.tuning import crew, helpers
 from parsimo.tuning.isolation import Work, muted
@@ -148,16 +147,3 @@ def test_nested_maps_are_serial_and_only_the_outer_one_shows_progress():
 def test_bad_n_jobs_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
         parallel_map(abs, [1], n_jobs=n_jobs)
-
-
-def test_threads_compute_their_cached_attributes_side_by_side():
-    barrier = threading.Barrier(2, timeout=60)
-
-    class Fold:
-        @cached_property
-        def arrival(self):
-            return barrier.wait()
-
-    folds = [Fold(), Fold()]
-    assert sorted(parallel_map(lambda fold: fold.arrival, folds, n_jobs=2)) == [0, 1]
-    assert sorted(fold.arrival for fold in folds) == [0, 1]

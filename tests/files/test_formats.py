@@ -102,9 +102,8 @@ def test_anndata_and_mudata_in_files_and_in_memory(tmp_path):
     counts = pd.DataFrame([[0.0, 2], [3, 0], [0, 5]], TABLE.index, ["TP53", "ESR1"])
     rna = anndata.AnnData(sparse.csr_matrix(counts), TABLE[["event"]], counts.T[[]])
     both = mudata.MuData({"rna": rna, "protein": anndata.AnnData(counts.iloc[[2, 0], :1] + 1)})
-    with anndata.settings.override(allow_write_nullable_strings=True):
-        rna.write_h5ad(tmp_path / "rna.h5ad")
-        both.write(tmp_path / "both.h5mu")
+    rna.write_h5ad(tmp_path / "rna.h5ad")
+    both.write(tmp_path / "both.h5mu")
     joined = counts.add_prefix("rna__").assign(protein__TP53=[1, np.nan, 1])
     assert_same(read_table(tmp_path / "rna.h5ad"), counts)
     assert_same(read_table(f"{tmp_path}/rna.h5ad::samples"), TABLE[["event"]])

@@ -110,7 +110,7 @@ def associate(
     run_job("associate", options, cohort, estimator, y, X, tables=_tables)
 
 
-def predictions(model: Any, cohort: "Cohort") -> "pd.DataFrame":
+def predictions(model: Any, cohort: Cohort) -> pd.DataFrame:
     """Return each person's likeliest diagnosis, its chances and the scores.
 
     A model without diagnoses predicts the trait score by the feature score.
@@ -139,7 +139,7 @@ def predictions(model: Any, cohort: "Cohort") -> "pd.DataFrame":
     return table.assign(traits_missing=missing)
 
 
-def _phenotypes(cohort: "Cohort", traits: Any, covariates: Any) -> "pd.DataFrame":
+def _phenotypes(cohort: Cohort, traits: Any, covariates: Any) -> pd.DataFrame:
     """Gather a model's traits from any block of traits, and the rest from the sample sheet."""
     import pandas as pd
 
@@ -158,7 +158,7 @@ def _phenotypes(cohort: "Cohort", traits: Any, covariates: Any) -> "pd.DataFrame
     return pd.concat([*parts, cohort.frame(covariates)], axis=1)[[*traits, *covariates]]
 
 
-def _traits(cohort: "Cohort", columns: list[str], blocks: list[str]) -> "pd.DataFrame":
+def _traits(cohort: Cohort, columns: list[str], blocks: list[str]) -> pd.DataFrame:
     import pandas as pd
 
     if not (columns or blocks):
@@ -166,7 +166,7 @@ def _traits(cohort: "Cohort", columns: list[str], blocks: list[str]) -> "pd.Data
     return pd.concat([*map(cohort.numbers, columns), *map(cohort.block, blocks)], axis=1)
 
 
-def _unused_columns(cohort: "Cohort", options: JobOptions, taken: list[str]) -> list[str]:
+def _unused_columns(cohort: Cohort, options: JobOptions, taken: list[str]) -> list[str]:
     """Return the sample sheet's columns that have no role, all of which must be numbers."""
     from parsimo.data.names import examples
     from parsimo.data.table import numeric_columns
@@ -196,7 +196,7 @@ def _refuse_two_roles(names: list[str]) -> None:
         )
 
 
-def _autosomes(cohort: "Cohort") -> Any:
+def _autosomes(cohort: Cohort) -> Any:
     from parsimo.data.genotypes import Genotypes, is_autosome
     from parsimo.data.names import count
 
@@ -209,7 +209,7 @@ def _autosomes(cohort: "Cohort") -> Any:
     return cohort.X[:, kept]
 
 
-def _tables(model: Any) -> dict[str, "pd.DataFrame"]:
+def _tables(model: Any) -> dict[str, pd.DataFrame]:
     from parsimo.models.scca.tables import trait_table
 
     tables = {"traits.csv": trait_table(model)}

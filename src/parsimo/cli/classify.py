@@ -69,7 +69,7 @@ def classify(
     run_job("classify", options, cohort, model, labels)
 
 
-def predictions(model: Any, cohort: Any) -> "pd.DataFrame":
+def predictions(model: Any, cohort: Any) -> pd.DataFrame:
     """Give each person's class, the probability of each class, and the discriminant scores."""
     import pandas as pd
 
@@ -83,7 +83,7 @@ def predictions(model: Any, cohort: Any) -> "pd.DataFrame":
     )
 
 
-def _parse_priors(text: str, labels: "pd.Series") -> dict[Any, float]:
+def _parse_priors(text: str, labels: pd.Series) -> dict[Any, float]:
     from parsimo.data.ids import as_text
 
     classes = {as_text(label): label for label in labels.unique().tolist()}
@@ -96,7 +96,7 @@ def _parse_priors(text: str, labels: "pd.Series") -> dict[Any, float]:
         ) from None
 
 
-def _read_groups(path: Path, columns: "pd.Index") -> list[Any]:
+def _read_groups(path: Path, columns: pd.Index) -> list[Any]:
     """Read a group for each column. The file may cover features that the data lack."""
     from parsimo.data.names import examples
     from parsimo.io.tables import read_table

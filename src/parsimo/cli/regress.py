@@ -81,14 +81,14 @@ def regress(
     run_job("regress", options, cohort, model, cohort.numbers(outcome), tables=_certificate_table)
 
 
-def predictions(model: Any, cohort: Any) -> "pd.DataFrame":
+def predictions(model: Any, cohort: Any) -> pd.DataFrame:
     """Predict the outcome."""
     import pandas as pd
 
     return pd.DataFrame({"prediction": model.predict(cohort.X)}, index=cohort.X.index)
 
 
-def _certificate_table(model: Any) -> dict[str, "pd.DataFrame"]:
+def _certificate_table(model: Any) -> dict[str, pd.DataFrame]:
     import pandas as pd
 
     return {"certificate.csv": pd.DataFrame([model.certificate_])}

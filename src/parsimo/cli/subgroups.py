@@ -114,7 +114,7 @@ def subgroups(
     run_job("subgroups", options, cohort, model, y, tables=_tables)
 
 
-def predictions(model: "TreatmentRule", cohort: "Cohort") -> "pd.DataFrame":
+def predictions(model: TreatmentRule, cohort: Cohort) -> pd.DataFrame:
     """Return each person's arm, and the scores behind it."""
     import pandas as pd
 
@@ -128,7 +128,7 @@ def predictions(model: "TreatmentRule", cohort: "Cohort") -> "pd.DataFrame":
     return pd.DataFrame({"prediction": model.predict(cohort.X), **columns})
 
 
-def _tables(model: "TreatmentRule") -> dict[str, "pd.DataFrame"]:
+def _tables(model: TreatmentRule) -> dict[str, pd.DataFrame]:
     return {"rule.csv": model.rule_table(), "effects.csv": model.effects_}
 
 
@@ -175,21 +175,21 @@ def _costs(settings: tuple[str, ...]) -> dict[str, float] | None:
     return costs or None
 
 
-def _arm_labels(received: "pd.Series", names: Any, option: str) -> list[Any]:
+def _arm_labels(received: pd.Series, names: Any, option: str) -> list[Any]:
     from parsimo.models.rule.study import arm_position
 
     labels = received.astype(object).unique()
     return [labels[arm_position(name, labels, option)] for name in names]
 
 
-def _keep_arms(cohort: "Cohort", treatment: str, arms: Columns) -> "Cohort":
+def _keep_arms(cohort: Cohort, treatment: str, arms: Columns) -> Cohort:
     received = cohort.labels(treatment)
     kept = received.isin(_arm_labels(received, arms, "--arms")).to_numpy()
     return cohort.subset(kept, "in other arms")
 
 
 def _propensity(
-    cohort: "Cohort", received: "pd.Series", chances: dict[str, str], randomised: bool
+    cohort: Cohort, received: pd.Series, chances: dict[str, str], randomised: bool
 ) -> dict[Any, Any] | None:
     if randomised:
         return received.astype(object).value_counts(normalize=True).to_dict()
@@ -199,7 +199,7 @@ def _propensity(
     return dict(zip(_arm_labels(received, chances, "--propensity"), values, strict=True)) or None
 
 
-def _orders(cohort: "Cohort", ordinal: Columns, order: tuple[str, ...]) -> dict[str, Any] | None:
+def _orders(cohort: Cohort, ordinal: Columns, order: tuple[str, ...]) -> dict[str, Any] | None:
     orders: dict[str, Any] = dict.fromkeys(cohort.names(ordinal))
     for setting in order:
         name, _, levels = setting.partition("=")
@@ -209,7 +209,7 @@ def _orders(cohort: "Cohort", ordinal: Columns, order: tuple[str, ...]) -> dict[
     return orders or None
 
 
-def _pairs(cohort: "Cohort", interactions: Columns) -> Any:
+def _pairs(cohort: Cohort, interactions: Columns) -> Any:
     if tuple(interactions) == ("all",):
         return "all"
     pairs = [product.split(":") for product in interactions]

@@ -73,12 +73,12 @@ def survival(
     run_job("survival", options, cohort, model, y, tables=_clinical_tables)
 
 
-def predictions(model: Any, cohort: Any) -> "pd.DataFrame":
+def predictions(model: Any, cohort: Any) -> pd.DataFrame:
     """Predict the median time, the risk and survival at round times within the follow-up."""
     return model.predict_table(cohort.X, model.landmark_times_)
 
 
-def _clinical_tables(model: Any) -> dict[str, "pd.DataFrame"]:
+def _clinical_tables(model: Any) -> dict[str, pd.DataFrame]:
     if model.terms_.empty:
         return {}
     return {"clinical_effects.csv": model.effects_.contrasts(), "clinical_terms.csv": model.terms_}

@@ -16,8 +16,6 @@ from parsimo.errors import InputError, ParsimoWarning
 
 #: The block of the columns whose names have no ``block__`` prefix.
 DEFAULT_BLOCK = "features"
-# pandas 3 never copies in a join, and deprecates the argument.
-_NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}
 _MOST_INSERTED_COLUMNS = 99  # Beyond this, pandas warns of a fragmented frame.
 
 
@@ -71,8 +69,8 @@ def side_by_side(frames: list[pd.DataFrame], ids: pd.Index, copy: bool = False) 
     n_others = sum(int((~mask).sum()) for mask in is_float)
     if sum(mask.any() for mask in is_float) > 1 and n_others <= _MOST_INSERTED_COLUMNS:
         return _around_one_matrix(frames, ids, is_float)
-    parts = [frame if frame.index.equals(ids) else frame.reindex(ids) for frame in frames]
-    return pd.concat(parts, axis=1, **({} if copy else _NO_COPY))
+    parts = [f.copy(deep=copy) if f.index.equals(ids) else f.reindex(ids) for f in frames]
+    return pd.concat(parts, axis=1)
 
 
 def _around_one_matrix(
@@ -107,9 +105,8 @@ def _one_matrix(frames: list[pd.DataFrame], ids: pd.Index, dtype: np.dtype) -> p
 def with_prefix(block: str, frame: pd.DataFrame) -> pd.DataFrame:
     """A view of ``frame`` with its columns named ``block__feature``."""
     check_block_name(block)
-    renamed = frame.copy(deep=False)
-    renamed.columns = pd.Index(block + BLOCK_SEPARATOR + column_names(frame.columns), dtype=object)
-    return renamed
+    names = pd.Index(block + BLOCK_SEPARATOR + column_names(frame.columns), dtype=object)
+    return frame.set_axis(names, axis=1)
 
 
 def check_block_name(name: Any) -> None:

@@ -81,7 +81,7 @@ class Encoder:
     @classmethod
     def fit(
         cls, table: Any, ordinal: Any = None, nominal: Any = None, coding: Coding | None = None
-    ) -> "Encoder":
+    ) -> Encoder:
         """Learn types, levels and means.
 
         Text and pandas categoricals are nominal, and ordered categoricals ordinal. ``nominal``
@@ -171,7 +171,7 @@ class Encoder:
             )
         return np.array([*known, -1], dtype=np.intp)[found]
 
-    def subset(self, positions: ArrayLike) -> "Encoder":
+    def subset(self, positions: ArrayLike) -> Encoder:
         """The encoder of some of the input columns, in the order given."""
         at = np.asarray(positions, dtype=np.intp)
         moved = {new: old for new, old in enumerate(at.tolist()) if old in self.levels}

@@ -105,7 +105,7 @@ class Genotypes:
         return as_floats(self.read()).astype(dtype or np.float32, copy=False)
 
     @property
-    def loc(self) -> "_ById":
+    def loc(self) -> _ById:
         """Choose people by id, as in ``genotypes.loc[phenotypes.index]``."""
         return _ById(self)
 

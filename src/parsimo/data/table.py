@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from parsimo.caching import cached_property
 from parsimo.data.names import column_names, count, examples, quote, suggest
 from parsimo.errors import InputError
 
 _KEPT_DTYPES = (np.dtype("float64"), np.dtype("float32"), np.dtype("int8"))
 _CELLS_PER_CHUNK = 1 << 20
-_MOST_DELETIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +55,13 @@ class Table:
             return np.full(self.shape[1], self.data.dtype.kind in "biuf")
         return numeric_columns(self.data)
 
-    def rows(self, rows: ArrayLike | slice) -> "Table":
+    def rows(self, rows: ArrayLike | slice) -> Table:
         """The rows at some positions, or under a mask."""
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
         data = self.data[rows] if isinstance(self.data, np.ndarray) else self.data.iloc[rows]
         return Table(data, self.names, None if self.index is None else self.index[rows])
 
-    def columns(self, positions: ArrayLike) -> "Table":
+    def columns(self, positions: ArrayLike) -> Table:
         """The columns at some positions, or under a mask. A run of columns is not copied."""
         where = np.asarray(positions)
         where = np.flatnonzero(where) if where.dtype == bool else where.astype(np.intp)
@@ -71,8 +70,7 @@ class Table:
         names = None if self.names is None else self.names[where]
         if isinstance(self.data, np.ndarray):
             return Table(self.data[:, part], names, self.index)
-        frame = _run_of(self.data, part) if isinstance(part, slice) else self.data.iloc[:, part]
-        return Table(_as_matrix_if_uniform(frame), names, self.index)
+        return Table(_as_matrix_if_uniform(self.data.iloc[:, part]), names, self.index)
 
     def column(self, position: int) -> pd.Series:
         """One column, with its type."""
@@ -275,19 +273,6 @@ def _as_array(X: Any) -> np.ndarray:
             "one measurement."
         )
     return array
-
-
-def _run_of(frame: pd.DataFrame, run: slice) -> pd.DataFrame:
-    """Take adjacent columns. Slicing would copy them in pandas 2, unless all are of one type."""
-    others = [*range(run.start), *range(run.stop, frame.shape[1])]
-    if len(others) > min(_MOST_DELETIONS, frame.shape[1] / 10):
-        return frame.iloc[:, run]
-    view = frame.copy(deep=False)
-    view.columns = pd.RangeIndex(frame.shape[1])
-    for position in others:
-        del view[position]
-    view.columns = frame.columns[run]
-    return view
 
 
 def _as_matrix_if_uniform(frame: pd.DataFrame) -> Any:

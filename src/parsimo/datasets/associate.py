@@ -206,7 +206,7 @@ def _link(
     v = np.full(len(linked), covariances[linked].sum() ** -0.5)
     genetic = (snps - snps.mean(axis=0))[rows] @ u
     wanted = strength * genetic + np.sqrt(1 - strength**2) * rng.standard_normal(len(genetic))
-    traits[rows] += np.outer(wanted - traits[np.ix_(rows, linked)] @ v, covariances @ v)
+    traits[rows] += np.outer(wanted - traits[:, linked][rows] @ v, covariances @ v)
     return (u, v) if strength else (0 * u, 0 * v)
 
 

@@ -1,14 +1,14 @@
 """Names for the array types that the engine passes around."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Singles: TypeAlias = NDArray[np.float32]
-Ints: TypeAlias = NDArray[np.int64]
-Numbers: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Singles = NDArray[np.float32]
+type Ints = NDArray[np.int64]
+type Numbers = NDArray[Any]
 # A NumPy record and an array of them: named fields that kernels change in place.
-Record: TypeAlias = Any
-Records: TypeAlias = Any
+type Record = Any
+type Records = Any

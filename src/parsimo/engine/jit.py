@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ import platformdirs
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (parsimo[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -35,7 +33,7 @@ plain_bool = cast(Callable[[bool], bool], np.bool_)
 unsigned = cast(Callable[[Any], int], np.uint64)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that works in place, on arrays that its caller owns.
 
     It cannot allocate or return an array, nor assign one slice to another. In return it counts no
@@ -44,13 +42,13 @@ def kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for a function that only other kernels call. It is compiled with them."""
     options = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(pipeline_class=_LinkingCompiler, **options)(function))
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that may allocate and return arrays."""
     return _compile(function, _nrt=True)
 
@@ -83,7 +81,7 @@ class _LinkingCompiler(Compiler):
         return result._replace(entry_point=key)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba watches only the file of the function itself, so a caller would outlive an edit to its
     # callee. A folder named after all the sources that the module imports cannot go stale.
     folder = _cache_folder(function.__module__)

@@ -1,13 +1,11 @@
 """What kernels need of addresses: to take one, to read from one, and to pass state by one."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.datamodel import models
-
-TupleClass = TypeVar("TupleClass", bound=type)
 
 intrinsic: Any = extending.intrinsic  # Its stub keeps the typing context as an argument.
 
@@ -52,7 +50,7 @@ class _BundleModel(models.TupleModel):
         return builder.load(address)
 
 
-def by_address(cls: TupleClass) -> TupleClass:
+def by_address[TupleClass: type](cls: TupleClass) -> TupleClass:
     """Have kernels pass this named tuple as one address.
 
     Numba would spread its arrays over a hundred arguments, which is slow to compile and to call.

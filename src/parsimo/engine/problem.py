@@ -52,7 +52,7 @@ class Problem:
     fill: Floats | None = None
     start: Floats | None = None
     max_support: int | None = None
-    follows: "Problem | None" = None
+    follows: Problem | None = None
 
     @property
     def has_intercept(self) -> bool:
@@ -111,7 +111,7 @@ class Path:
         """Whether the path ended only because the next model was larger than allowed."""
         return self.stop_reason is not None and self.stop_reason.endswith(TOO_MANY_COLUMNS)
 
-    def within_max_support(self) -> "Path":
+    def within_max_support(self) -> Path:
         """Drop the last alpha if it is the one that passed ``max_support``."""
         if not self.reached_max_support:
             return self

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +28,13 @@ _UNPENALISED_REASONS = {
     SATURATED: "the unpenalised columns alone fit perfectly, so they grow without bound",
 }
 
-Result = TypeVar("Result")
-Requests: TypeAlias = Generator[Singles | None, Any, Result]
+type Requests[Result] = Generator[Singles | None, Any, Result]
 
 
 class Tracer:
     """Drives a `Solver`, and leaves the products with all of X to its caller."""
 
-    def __init__(self, solver: Solver, leader: "Tracer | None") -> None:
+    def __init__(self, solver: Solver, leader: Tracer | None) -> None:
         self.solver, self.solutions = solver, Solutions(solver)
         self.leader = leader
         self.promise = np.zeros(0)  # How near each block is to entering.

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from parsimo.caching import cached_property
 from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
 from parsimo.data.ids import is_id_name
@@ -107,11 +107,10 @@ class Cohort:
             return block.genotypes[block.rows[present]].with_index(present).to_frame(columns)
         block.source.require_sound(columns.intersection(list(block.source.problems), sort=False))
         frame = block.source.frame
-        frame = (frame if columns.equals(frame.columns) else frame[columns]).copy(deep=False)
+        frame = frame if columns.equals(frame.columns) else frame[columns]
         positions = -1 - np.arange(len(frame))
         positions[block.rows[present]] = present
-        frame.index = pd.Index(positions)
-        return _with_categories(frame)
+        return _with_categories(frame.set_axis(positions))
 
     def names(self, names: Iterable[str]) -> list[str]:
         """The sample sheet's own spelling of some of its columns."""
@@ -125,9 +124,7 @@ class Cohort:
         frame = self.inputs.people.frame[found]
         if not np.array_equal(self.rows, np.arange(len(frame))):
             frame = frame.iloc[self.rows]
-        frame = frame.copy(deep=False)  # `set_axis` would copy the cells in pandas 2.
-        frame.index, frame.columns = self.ids, asked
-        return _with_categories(frame)
+        return _with_categories(frame.set_axis(self.ids).set_axis(asked, axis=1))
 
     def labels(self, name: str) -> pd.Series:
         """A column of the sample sheet that holds classes, arms or a status."""
@@ -150,7 +147,7 @@ class Cohort:
             )
         return pd.Series(numbers, self.ids, name=column.name)
 
-    def subset(self, keep: ArrayLike, why: str) -> "Cohort":
+    def subset(self, keep: ArrayLike, why: str) -> Cohort:
         """Set aside the people outside a mask, with a note that ends in ``why``."""
         mask = np.asarray(keep, dtype=bool)
         if mask.all():
@@ -164,7 +161,7 @@ class Cohort:
         note = f"Set aside {count(len(lost), 'person', 'people')} {why}: {examples(lost)}."
         return replace(self, rows=self.rows[mask], notes=[*self.notes, note])
 
-    def measured(self) -> "Cohort":
+    def measured(self) -> Cohort:
         """Set aside the people who are in none of the blocks of ``X``."""
         if not self.features:
             return self

@@ -208,7 +208,7 @@ def _excel_records(book: Any, title: str) -> list[Record]:
         if kind := re.search(r"Error\((\w+)\)", fault.detail):
             texts[fault.position] = _EXCEL_ERRORS.get(kind[1], f"#{kind[1].upper()}!")
     rows = zip(texts, load(dtypes="float").to_pandas().to_numpy(float).tolist(), strict=True)
-    joined = (UNIT.join(map(_excel_cell, *row)) for row in rows)
+    joined = (UNIT.join(map(_excel_cell, *row, strict=True)) for row in rows)
     return [Record(number, text) for number, text in enumerate(joined, 1) if text.strip()]
 
 

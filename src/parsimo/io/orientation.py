@@ -64,18 +64,11 @@ def orient(sheet: Sheet, reading: Reading) -> Oriented:
             sheet.notes.append(f"The ids are taken from column {quote(ids.name)}.")
         # An unnamed first column beside named ids holds the row numbers that R or pandas wrote.
         cells = _without_columns(cells, [position] if cells.columns[0] else [0, position])
-    cells = cells.copy(deep=False)
-    cells.index, cells.columns = ids, _feature_names(cells.columns.tolist(), sheet)
+    cells = cells.set_axis(ids).set_axis(_feature_names(cells.columns.tolist(), sheet), axis=1)
     return Oriented(cells, lines, has_ids=position is not None)
 
 
 def _without_columns(cells: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
-    if not any(positions):
-        rest = cells.copy(deep=False)
-        rest.columns = pd.RangeIndex(cells.shape[1])
-        del rest[0]  # In pandas 2 a slice would copy the numbers.
-        rest.columns = cells.columns[1:]
-        return rest
     return cells.iloc[:, np.delete(np.arange(cells.shape[1]), positions)]
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from parsimo.caching import cached_property
 from parsimo.data.genotypes import Genotypes
 from parsimo.engine.arrays import Ints
 from parsimo.errors import InputError

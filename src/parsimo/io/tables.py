@@ -4,13 +4,13 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parsimo.caching import cached_property
 from parsimo.data.ids import IdForm, id_text, is_id_name, reduce_ids, refuse_repeated_ids
 from parsimo.data.names import examples, fold, quote, suggest
 from parsimo.data.table import column_chunks, columns_of_kind, numeric_columns

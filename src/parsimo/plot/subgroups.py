@@ -1,6 +1,6 @@
 """Plots for a treatment rule: its effects, the arms' overlap and the outcomes by subgroup."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,17 +8,15 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from parsimo.data.ids import as_text
+from parsimo.models.rule import TreatmentRule
 from parsimo.models.rule.description import good_direction, measure
 from parsimo.models.rule.study import arm_position
 from parsimo.plot import style
 
-if TYPE_CHECKING:
-    from parsimo.models.rule import TreatmentRule
-
 _KINDS = {"overall": (style.GREY, "D"), "subgroup": (style.ACCENT, "o"), "gain": (style.INK, "s")}
 
 
-def forest(model: "TreatmentRule", *, ax: Axes | None = None) -> Axes:
+def forest(model: TreatmentRule, *, ax: Axes | None = None) -> Axes:
     """Plot the effects overall and within the subgroups, and the rule's gains, with 95% intervals.
 
     Parameters
@@ -42,12 +40,12 @@ def forest(model: "TreatmentRule", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def forest_size(model: "TreatmentRule") -> tuple[float, float]:
+def forest_size(model: TreatmentRule) -> tuple[float, float]:
     """Return the size that suits a rule's `forest`."""
     return 7.5, 1.1 + 0.27 * model.effects_["estimate"].count()
 
 
-def _comparison(row: Any, model: "TreatmentRule") -> str:
+def _comparison(row: Any, model: TreatmentRule) -> str:
     versus = style.shorten(as_text(row.versus), 14)
     if row.kind == "gain":
         return f"{'rule' if model.subgroup_found_ else 'exploratory rule'} vs {versus} for all"
@@ -57,7 +55,7 @@ def _comparison(row: Any, model: "TreatmentRule") -> str:
     return f"{arm} vs {versus}, in {among}{' (exploratory)' * is_exploratory}"
 
 
-def overlap(model: "TreatmentRule", *, arm: Any = None, ax: Axes | None = None) -> Axes:
+def overlap(model: TreatmentRule, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     """Plot the chance of an arm among those who received it (above) and the others (below).
 
     Parameters
@@ -88,7 +86,7 @@ def overlap(model: "TreatmentRule", *, arm: Any = None, ax: Axes | None = None) 
     return ax
 
 
-def subgroup_outcomes(model: "TreatmentRule", *, ax: Axes | None = None) -> Axes:
+def subgroup_outcomes(model: TreatmentRule, *, ax: Axes | None = None) -> Axes:
     """Plot the mean outcome under each arm, in everyone and among those recommended each arm.
 
     The means are doubly robust, and each person's recommendation comes from other folds.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -15,7 +15,6 @@ from parsimo import plot
 from parsimo.assess.result import Evaluation
 from parsimo.assess.selection import STABLE
 from parsimo.assess.wrappers import unwrap
-from parsimo.caching import cached_property
 from parsimo.data.names import count
 from parsimo.errors import InputError
 from parsimo.models.base import SparseModel

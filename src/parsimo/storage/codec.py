@@ -8,13 +8,11 @@ import dataclasses
 import datetime
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-
-T = TypeVar("T")
 
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
@@ -31,7 +29,7 @@ class NotStorableError(TypeError):
     """A value is not plain data."""
 
 
-def storable(name: str) -> Callable[[type[T]], type[T]]:
+def storable[T](name: str) -> Callable[[type[T]], type[T]]:
     """Let instances of a dataclass or named tuple be saved, under a name that must never change.
 
     A field that is added later needs a default, so that older files still open.
@@ -175,8 +173,7 @@ def _frame(index: pd.Index, columns: pd.Index, values: list[Any]) -> pd.DataFram
 
 
 def _extension(items: np.ndarray, dtype: str) -> Any:
-    # "str" is pandas 3's own type for text. Under that name pandas 2 would turn a gap into "None".
-    return pd.Series(items, dtype=pd.Series([""]).dtype if dtype == "str" else dtype).values
+    return pd.Series(items, dtype=dtype).values
 
 
 _BUILDERS: dict[str, Callable[..., Any]] = {

@@ -10,10 +10,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from functools import cached_property
 
 import cloudpickle
 
-from parsimo.caching import cached_property
 from parsimo.tuning import helpers
 from parsimo.tuning.isolation import Outcome, Work
 

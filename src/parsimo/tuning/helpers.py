@@ -20,7 +20,7 @@ from parsimo.tuning.isolation import Outcome, Work
 _IDLE_SECONDS = 300.0
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
-_idle: list["Helper"] = []
+_idle: list[Helper] = []
 _lock = threading.Lock()
 _held: list[Work] = []  # In a helper's own process.
 

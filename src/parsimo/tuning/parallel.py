@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from parsimo.errors import InputError
 from parsimo.tuning.isolation import Outcome, Work, inside_task, isolated, run_task
 
-Result = TypeVar("Result")
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
@@ -28,7 +27,7 @@ def progress_to(callback: Progress) -> Iterator[None]:
         _progress.reset(token)
 
 
-def parallel_map(
+def parallel_map[Result](
     function: Callable[..., Result],
     tasks: Iterable[Any],
     *shared: Any,
@@ -78,7 +77,7 @@ def parallel_map(
     return [outcome.value for outcome in outcomes]
 
 
-def thread_map(
+def thread_map[Result](
     function: Callable[[Any], Result], tasks: Iterable[Any], n_jobs: int | None
 ) -> list[Result]:
     """Map over tasks that change objects of this process, and that spend their time in kernels."""

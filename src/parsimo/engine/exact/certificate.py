@@ -162,12 +162,12 @@ class Solution:
     trace: np.ndarray
 
     @classmethod
-    def without_search(cls, x: np.ndarray, value: float, bound: float, reason: str) -> "Solution":
+    def without_search(cls, x: np.ndarray, value: float, bound: float, reason: str) -> Solution:
         """Certify a point by a bound that is known beforehand."""
         certificate = certify(value, bound, reason, floor=bound)
         return cls(x, certificate, np.array([[0.0, value, certificate.lower_bound]]))
 
-    def improved(self, x: np.ndarray, value: float) -> "Solution":
+    def improved(self, x: np.ndarray, value: float) -> Solution:
         """Put a point of least squares that is no worse under the bounds already proved."""
         old = self.certificate
         certificate = certify(
@@ -181,7 +181,7 @@ class Solution:
         trace = np.vstack([self.trace, [self.trace[-1, 0], value, certificate.lower_bound]])
         return Solution(x, certificate, trace)
 
-    def shifted(self, x: np.ndarray, constant: float) -> "Solution":
+    def shifted(self, x: np.ndarray, constant: float) -> Solution:
         """Restate a solution of least squares in other variables, with a constant added."""
         old = self.certificate
         objective = old.objective + constant

@@ -1,10 +1,11 @@
 """Local linear approximation for the general problem."""
 
+from functools import cached_property
+
 import highspy
 import numpy as np
 from scipy import sparse
 
-from parsimo.caching import cached_property
 from parsimo.engine.exact.highs import Model, Status
 from parsimo.engine.exact.lla import MOST_STEPS, has_settled
 from parsimo.engine.exact.multipliers import MultiplierMethod

@@ -54,7 +54,7 @@ class Extent:
     floor: float
 
     @classmethod
-    def below(cls, value: float, program: Program, region: Polyhedron) -> "Extent":
+    def below(cls, value: float, program: Program, region: Polyhedron) -> Extent:
         """Enclose the points of a region with a loss up to ``value``."""
         factor, target, tilt, constant = program.squares
         size, floor = len(tilt), least_loss(program, region)

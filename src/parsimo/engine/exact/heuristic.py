@@ -32,14 +32,14 @@ class Pool:
         self.linear = columns @ design.response
 
     @classmethod
-    def around(cls, design: Design, points: Sequence[np.ndarray], size: int) -> "Pool":
+    def around(cls, design: Design, points: Sequence[np.ndarray], size: int) -> Pool:
         """Take the points' supports, and fill up with the columns that pull most on the first."""
         if len(design.candidates) <= size:
             return cls(design, design.candidates)
         strength = np.abs(design.pull(design.residual(points[0])))[design.candidates]
         used = np.any([point[design.candidates] != 0 for point in points], axis=0)
         strength[used] = np.inf
-        count = min(max(size, used.sum() + size // 4), len(strength))
+        count = min(max(size, int(used.sum()) + size // 4), len(strength))
         return cls(
             design, design.candidates[np.sort(np.argpartition(-strength, count - 1)[:count])]
         )

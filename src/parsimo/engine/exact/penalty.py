@@ -20,14 +20,14 @@ class Concave(NamedTuple):
     ceiling: float
 
     @classmethod
-    def of(cls, level: float, gamma: float, linear_end: float) -> "Concave":
+    def of(cls, level: float, gamma: float, linear_end: float) -> Concave:
         """Derive the landmarks from the three numbers that define the penalty."""
         level, gamma = float(level), float(gamma)
         knee, ceiling = gamma * level, (gamma + linear_end) * level**2 / 2
         concavity = 1 / (gamma - linear_end)
         return cls(level, gamma, linear_end, linear_end * level, knee, concavity, ceiling)
 
-    def at(self, level: float) -> "Concave":
+    def at(self, level: float) -> Concave:
         """Return the same shape at another level."""
         return self.of(level, self.gamma, self.linear_end)
 

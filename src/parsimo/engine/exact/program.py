@@ -1,13 +1,13 @@
 """The general problem: a convex quadratic plus SCAD or MCP, over a polyhedron."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from parsimo.caching import cached_property
 from parsimo.engine.exact.penalty import Concave
 from parsimo.errors import InputError
 
@@ -25,11 +25,11 @@ class Polyhedron(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def within(cls, low: np.ndarray, high: np.ndarray) -> "Polyhedron":
+    def within(cls, low: np.ndarray, high: np.ndarray) -> Polyhedron:
         """Return the set with bounds on the variables alone."""
         return cls(sparse.csr_array((0, len(low))), np.empty(0), np.empty(0), low, high)
 
-    def with_rows(self, matrix: np.ndarray, low: ArrayLike, high: ArrayLike) -> "Polyhedron":
+    def with_rows(self, matrix: np.ndarray, low: ArrayLike, high: ArrayLike) -> Polyhedron:
         """Return the part that also satisfies ``low <= matrix @ x <= high``."""
         return self._replace(
             matrix=sparse.vstack([self.matrix, sparse.csr_array(matrix)], format="csr"),
@@ -37,7 +37,7 @@ class Polyhedron(NamedTuple):
             row_high=np.append(self.row_high, high),
         )
 
-    def rescaled(self, units: np.ndarray) -> "Polyhedron":
+    def rescaled(self, units: np.ndarray) -> Polyhedron:
         """Return the same set in the variables ``x / units``, with rows of largest entry 1."""
         matrix = self.matrix @ sparse.diags_array(units)
         sizes = abs(matrix).max(axis=1).toarray().ravel() if matrix.shape[0] else np.empty(0)
@@ -89,7 +89,7 @@ class Program:
         """Return a unit for the problem where no penalty's level gives one."""
         return float(np.abs(self.q).max()) or 1.0
 
-    def in_units_of(self, unit: float) -> "Program":
+    def in_units_of(self, unit: float) -> Program:
         """Return the problem in ``x / unit``. Its objective is this one's over ``unit**2``.
 
         The penalty's level must be divided by the unit too. HiGHS has absolute tolerances, which

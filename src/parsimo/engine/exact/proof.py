@@ -96,14 +96,14 @@ class _Proof:
         value = self.design.objective(coef, self.penalty)
         certificate = certify(value, self.bounds["global"], reason)
         if certificate.status != "optimal" and (self.box_closed or self.settings.scope == "box"):
-            box, largest = self.box or self.settings.box_around(coef, self.penalty), abs(coef).max()
+            box = self.box or self.settings.box_around(coef, self.penalty)
             certificate = certify(
                 value,
                 self.bounds["global"],
                 reason,
                 box=box,
                 box_bound=self.bounds["box"],
-                largest=largest,
+                largest=float(abs(coef).max()),
             )
         self.watch.record(value, certificate.lower_bound, certificate.scope == "box")
         return Solution(coef, certificate, self.watch.trace(certificate.scope))
@@ -165,7 +165,7 @@ class _Proof:
                     return "inexact"
         return "optimal"
 
-    def _is_hopeless(self, schedule: "_Schedule", goal: float) -> bool:
+    def _is_hopeless(self, schedule: _Schedule, goal: float) -> bool:
         """Say whether the forecast far exceeds the budget. An early one must do so by more."""
         margin = 30.0 if schedule.spent < self.budget / 10 else 4.0
         return self.settings.give_up and schedule.forecast(goal) > margin * self.budget

@@ -36,7 +36,7 @@ class Scratch(NamedTuple):
     image: np.ndarray
 
     @classmethod
-    def like(cls, split: Split) -> "Scratch":
+    def like(cls, split: Split) -> Scratch:
         """Allocate the buffers for a problem."""
         size, rows = split.columns.shape
         return cls(

@@ -81,7 +81,7 @@ class Penalty:
         """The sum of the strengths, the pair's counted for the edges of an average feature."""
         return self.row + self.entry + self.pair * float(self.graph.degrees.mean())
 
-    def scaled(self, factor: float) -> "Penalty":
+    def scaled(self, factor: float) -> Penalty:
         """Return the penalty with each strength multiplied."""
         return Penalty(self.row * factor, self.entry * factor, self.pair * factor, self.graph)
 

@@ -38,7 +38,7 @@ class SparseWeights(NamedTuple):
         """Tell which of some features are among these."""
         return self.features.searchsorted(features, "right") > self.features.searchsorted(features)
 
-    def support(self) -> "SparseWeights":
+    def support(self) -> SparseWeights:
         """Return the weights without the features that no task uses."""
         used = self.values.any(axis=0)
         return SparseWeights(self.features[used], self.values.compress(used, axis=1))

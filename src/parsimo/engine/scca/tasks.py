@@ -40,7 +40,7 @@ class Task:
         """Return a block of X as the task sees it, features by rows."""
         return self.adjust(standardize(block, self.rows, self.roots).values)
 
-    def deflate(self, x_score: Floats, y_score: Floats) -> "Task":
+    def deflate(self, x_score: Floats, y_score: Floats) -> Task:
         """Return the task whose scores are uncorrelated with these."""
         direction = orthonormal_basis(y_score[:, None])
         return replace(
@@ -74,7 +74,7 @@ def make_tasks(
     tasks = []
     for label, size in enumerate(sizes):
         own, others = labels == label, len(rows) - size
-        balance = np.where(own, 0.5 / size, 0.5 / max(others, 1))
+        balance = np.where(own, 0.5 / size, 0.5 / np.maximum(others, 1))
         if pooling == "within" or others == 0:
             weights, gain, slope = own / size, np.sqrt(size / sizes.mean()), 1.0
         else:

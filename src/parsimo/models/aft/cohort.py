@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parsimo.caching import cached_property
 from parsimo.data.encoding import column_means, fill_gaps, tolerate_unseen_levels
 from parsimo.data.kaplan_meier import kaplan_meier_weights
 from parsimo.data.table import Table

@@ -48,7 +48,7 @@ def candidate_table(search: Search) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["penalty", "alpha", "initial_alpha", "genes", "loss", "z"])
 
 
-def facts(model: "PartlyLinearAFT") -> dict[str, str]:
+def facts(model: PartlyLinearAFT) -> dict[str, str]:
     """Return the summary's heading lines."""
     n_censored = model.n_samples_ - model.n_events_
     lines = {
@@ -72,7 +72,7 @@ def facts(model: "PartlyLinearAFT") -> dict[str, str]:
     return lines
 
 
-def gene_table(model: "PartlyLinearAFT") -> pd.DataFrame:
+def gene_table(model: PartlyLinearAFT) -> pd.DataFrame:
     """List the selected genes by the size of their effect for one standard deviation."""
     coef = model.coef_[model.coef_ != 0]
     table = pd.DataFrame(

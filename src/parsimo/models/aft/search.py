@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from parsimo.caching import cached_property
 from parsimo.models.aft.clinical import Ridge
 from parsimo.models.aft.cohort import (
     NO_GENES,

@@ -236,7 +236,7 @@ class ConcaveRegression(RegressorMixin, SparseModel):
         with tolerate_unseen_levels():
             return super().score(X, in_order_of(X, y), sample_weight)
 
-    def _tune(self, task: "Task", table: Table, groups: Any) -> tuple[float, list[np.ndarray]]:
+    def _tune(self, task: Task, table: Table, groups: Any) -> tuple[float, list[np.ndarray]]:
         from parsimo.models.concave.tuning import Tuner
 
         folds = list(self._make_folds(len(table), groups=groups)) if self.criterion == "cv" else []

@@ -75,7 +75,7 @@ def checked_priors(priors: Any, classes: np.ndarray, counts: np.ndarray) -> np.n
         priors = _in_class_order(dict(priors.items()), classes)
     try:
         values = np.asarray(priors, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if values.shape != classes.shape:
         raise InputError(

@@ -85,7 +85,7 @@ class Moments:
         contrasts *= np.sqrt(shares[1:] * before / through)
         return self.centres @ contrasts / np.sqrt((1 - shares @ shares) / 2)
 
-    def take(self, kept: np.ndarray) -> "Moments":
+    def take(self, kept: np.ndarray) -> Moments:
         """Keep the columns at these positions."""
         return Moments(
             self.columns[kept],

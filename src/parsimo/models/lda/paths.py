@@ -24,7 +24,7 @@ class Groups:
     codes: np.ndarray
     weights: np.ndarray
 
-    def take(self, columns: np.ndarray) -> "Groups":
+    def take(self, columns: np.ndarray) -> Groups:
         """Keep some columns, and number their groups from zero again."""
         codes, kept = pd.factorize(self.codes[columns])
         return Groups(codes, self.weights[kept])
@@ -62,7 +62,7 @@ class Plan:
     groups: Groups
     max_features: int | None
 
-    def grouped_as(self, chosen: Setting) -> "Plan":
+    def grouped_as(self, chosen: Setting) -> Plan:
         """Keep the settings with this one's share on the groups."""
         alike = [each for each in self.settings if each.group_ratio == chosen.group_ratio]
         return replace(self, settings=alike)
@@ -85,7 +85,7 @@ class Trace:
     alphas: np.ndarray
 
     @classmethod
-    def of(cls, path: Path, rank: int) -> "Trace":
+    def of(cls, path: Path, rank: int) -> Trace:
         """Make the engine's sparse path dense on the columns that it uses."""
         steps = np.repeat(np.arange(len(path.alphas)), np.diff(path.coefs.indptr))
         columns, responses = np.divmod(path.coefs.indices, rank)
@@ -103,7 +103,7 @@ class Trace:
         norms = np.linalg.norm(self.directions[-1], axis=1)
         return np.sort(self.support[np.argsort(-norms, kind="stable")[:count]])
 
-    def continued(self, panel: np.ndarray, rest: "Trace") -> "Trace":
+    def continued(self, panel: np.ndarray, rest: Trace) -> Trace:
         """Replace the last solution by ``rest``, a path on the columns of ``panel`` alone."""
         tail = np.zeros((len(rest.alphas), *self.directions.shape[1:]))
         tail[:, np.searchsorted(self.support, panel[rest.support])] = rest.directions

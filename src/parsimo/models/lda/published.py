@@ -87,7 +87,7 @@ class _LeastSquares:
     tol: float
 
     @classmethod
-    def of(cls, moments: Moments, penalty: Penalty, tol: float) -> "_LeastSquares":
+    def of(cls, moments: Moments, penalty: Penalty, tol: float) -> _LeastSquares:
         difference = moments.differences()[:, 0]
         design = np.vstack([moments.residuals, np.sqrt(_K) * difference])
         target = np.r_[np.zeros(len(design) - 1), 1 / np.sqrt(_K)]

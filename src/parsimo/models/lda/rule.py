@@ -55,7 +55,7 @@ class Rule:
         shrinkage: float,
         calibration: Calibration,
         separation: float,
-    ) -> "Rule":
+    ) -> Rule:
         """Build the rule of some directions, which are given for the columns of ``moments``."""
         used = np.flatnonzero(directions.any(axis=1))
         moments = moments.take(used)

@@ -26,7 +26,7 @@ class HeldOut:
     shares: np.ndarray
 
     @classmethod
-    def pooled(cls, folds: list["HeldOut"]) -> "HeldOut":
+    def pooled(cls, folds: list[HeldOut]) -> HeldOut:
         """Join the rows of several folds."""
         return cls(
             np.concatenate([fold.rows for fold in folds]),
@@ -35,7 +35,7 @@ class HeldOut:
             np.concatenate([fold.shares for fold in folds], axis=1),
         )
 
-    def of_candidate(self, index: int) -> "HeldOut":
+    def of_candidate(self, index: int) -> HeldOut:
         """Keep one candidate, and the rows of which it sees anything."""
         seen = self.shares[index] > 0
         scores, shares = self.scores[index, seen], self.shares[index, seen]

@@ -87,7 +87,7 @@ class Search:
             settings.max_features,
         )
 
-    def without_robustness(self, rows: np.ndarray) -> "Search":
+    def without_robustness(self, rows: np.ndarray) -> Search:
         """Return the same search on plain moments. ``rows`` are all the training rows."""
         cohort = replace(self.cohort, robust=False)
         moments = self.method.moments(cohort, rows, self.moments.columns)

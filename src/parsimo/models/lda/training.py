@@ -27,7 +27,8 @@ def usable_rows(
             f"No sample of class {quote(label)} is left once those {reason} are set aside. "
             + ("Use missing='all'." if complete_only else "Check the ids, or drop the class.")
         )
-    notes = [] if usable.all() else [f"Set aside {count((~usable).sum(), 'sample')} {reason}."]
+    n_unusable = int((~usable).sum())
+    notes = [f"Set aside {count(n_unusable, 'sample')} {reason}."] if n_unusable else []
     if scattered := (gaps * present)[usable].sum():
         notes.append(
             f"Skipped {count(scattered, 'missing value')}: each estimate uses the cells that "

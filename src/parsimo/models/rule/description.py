@@ -34,14 +34,14 @@ def arm_table(study: Study, recommended: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({name: column[order] for name, column in columns.items()})
 
 
-def measure(model: "TreatmentRule") -> str:
+def measure(model: TreatmentRule) -> str:
     """Name what the effects are differences in."""
     if model.horizon_ is not None:
         return f"mean event-free time up to {model.horizon_:.4g}"
     return "mean outcome"
 
 
-def good_direction(model: "TreatmentRule") -> str:
+def good_direction(model: TreatmentRule) -> str:
     return "higher is better" if model.higher_is_better else "lower is better"
 
 
@@ -55,7 +55,7 @@ def pvalue_text(pvalue: float) -> str:
     )
 
 
-def verdict(model: "TreatmentRule") -> str:
+def verdict(model: TreatmentRule) -> str:
     """Say in a sentence or two what the data show."""
     test = f"heterogeneity {pvalue_text(model.heterogeneity_pvalue_)}"
     if model.subgroups_confirmed_:
@@ -86,14 +86,14 @@ def verdict(model: "TreatmentRule") -> str:
     return f"{finding} Everyone is recommended {best}, the best on average{caveat}."
 
 
-def _clearly_best(model: "TreatmentRule") -> bool:
+def _clearly_best(model: TreatmentRule) -> bool:
     best = model.arms_[model.decision_.intercepts.argmax()]
     overall = model.effects_[model.effects_["kind"] == "overall"]
     own = overall[(overall["arm"] == best) | (overall["versus"] == best)]
     return bool((own["lower"] * own["upper"] > 0).all())
 
 
-def facts(model: "TreatmentRule") -> dict[str, str]:
+def facts(model: TreatmentRule) -> dict[str, str]:
     arms, overlap = model.arm_counts_, model.overlap_
     n_samples = int(arms["received"].sum())
     outcome = f"{model.outcome_kind_}; effects are differences in {measure(model)}"
@@ -125,7 +125,7 @@ def as_sentences(rule: str) -> list[str]:
     return [first, *(f"The {score}." for score in scores)]
 
 
-def labelled_effects(model: "TreatmentRule") -> pd.DataFrame:
+def labelled_effects(model: TreatmentRule) -> pd.DataFrame:
     """Return the effects with each comparison in words."""
     rule = "rule" if model.subgroup_found_ else "exploratory rule"
     labels = []

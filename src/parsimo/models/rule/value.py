@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from parsimo.models.rule.estimator import TreatmentRule
 
 
-def value_of(model: "TreatmentRule", table: Table, y: Any, recommended: np.ndarray) -> float:
+def value_of(model: TreatmentRule, table: Table, y: Any, recommended: np.ndarray) -> float:
     """Return the mean doubly robust score of the arms recommended."""
     y = check_trial(y, len(table))
     _check_comparable(model, y)
@@ -30,7 +30,7 @@ def value_of(model: "TreatmentRule", table: Table, y: Any, recommended: np.ndarr
 
 
 def held_out_outcomes(
-    model: "TreatmentRule", X_train: Any, y_train: Any, X_test: Any, y_test: Any
+    model: TreatmentRule, X_train: Any, y_train: Any, X_test: Any, y_test: Any
 ) -> np.ndarray:
     """Return test rows by sorted arms of doubly robust outcomes, net of costs.
 
@@ -49,7 +49,7 @@ def held_out_outcomes(
     return study.direction * scores.values[:, np.argsort(study.labels)]
 
 
-def _check_comparable(model: "TreatmentRule", y: np.ndarray) -> None:
+def _check_comparable(model: TreatmentRule, y: np.ndarray) -> None:
     present = np.unique(y["treatment"]).tolist()
     if not set(model.arms_.tolist()) <= set(present):
         raise InputError(

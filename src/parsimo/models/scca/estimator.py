@@ -39,7 +39,7 @@ from parsimo.tuning.folds import Strata, group_codes, restrict_cv
 _X_LEVEL, _TRAIT_LEVEL = 0.7, 0.6
 
 
-def _has_diagnosis(model: "MultiTaskSCCA") -> bool:
+def _has_diagnosis(model: MultiTaskSCCA) -> bool:
     return model.diagnosis is not None
 
 

@@ -55,7 +55,7 @@ class Scores(NamedTuple):
     x: Floats
     y: Floats
 
-    def take(self, rows: Ints) -> "Scores":
+    def take(self, rows: Ints) -> Scores:
         """Return some of the people."""
         return Scores(self.x[rows], self.y[rows])
 
@@ -82,7 +82,7 @@ class Pairs:
             self.y.scores(people.traits, people.covariates),
         )
 
-    def strongest_pair(self, features: Numbers, people: Phenotypes) -> "Pairs":
+    def strongest_pair(self, features: Numbers, people: Phenotypes) -> Pairs:
         """Return the one feature in use and the one trait that correlate most, by diagnosis."""
         on_x, on_y = np.zeros_like(self.x.weights), np.zeros_like(self.y.weights)
         for c in range(len(on_x) if len(self.features) else 0):
@@ -95,7 +95,7 @@ class Pairs:
             on_x[c, 0, j], on_y[c, 0, k] = np.sign(strengths[j, k]), 1.0
         return replace(self, x=replace(self.x, weights=on_x), y=replace(self.y, weights=on_y))
 
-    def matching(self, reference: "Pairs") -> Ints:
+    def matching(self, reference: Pairs) -> Ints:
         """Return, by task, which of these components resembles each of the reference's."""
         n_tasks, n_components = self.x.weights.shape[:2]
         if n_components == 1:

@@ -27,13 +27,13 @@ class Phenotypes(NamedTuple):
     labels: Ints  # The diagnosis, from 0; -1 if it is unknown or there is no trait
     covariates: Floats  # Complete and standardised
 
-    def take(self, rows: Ints) -> "Phenotypes":
+    def take(self, rows: Ints) -> Phenotypes:
         """Return some of the people. Everyone, in order, is not copied."""
         if np.array_equal(rows, np.arange(len(self.labels))):
             return self
         return Phenotypes(self.traits[rows], self.labels[rows], self.covariates[rows])
 
-    def with_covariates(self, more: Floats) -> "Phenotypes":
+    def with_covariates(self, more: Floats) -> Phenotypes:
         """Return the same people with further covariates."""
         return self._replace(covariates=np.hstack([self.covariates, more]))
 

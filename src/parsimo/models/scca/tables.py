@@ -26,25 +26,25 @@ def by_column(weights: Floats) -> Floats:
     return weights.transpose(2, 1, 0).reshape(weights.shape[2], len(weights) * weights.shape[1])
 
 
-def feature_table(model: "MultiTaskSCCA") -> pd.DataFrame:
+def feature_table(model: MultiTaskSCCA) -> pd.DataFrame:
     """Return the selected columns of X, with their places and weights."""
     about = model.variants_.loc[model.selected_].rename_axis("feature").reset_index()
     return _weight_table(model, model.pairs_.x, about)
 
 
-def trait_table(model: "MultiTaskSCCA") -> pd.DataFrame:
+def trait_table(model: MultiTaskSCCA) -> pd.DataFrame:
     """Return the selected traits, with their weights."""
     return _weight_table(model, model.pairs_.y, pd.DataFrame({"trait": model.trait_names_}))
 
 
-def confirmed(model: "MultiTaskSCCA") -> np.ndarray:
+def confirmed(model: MultiTaskSCCA) -> np.ndarray:
     """Tell which pairs passed the held-out test. Without a test, all count."""
     if model.test_ is None:
         return np.ones(len(model.get_feature_names_out()), bool)
     return model.test_["found"].to_numpy()
 
 
-def _weight_table(model: "MultiTaskSCCA", side: Side, about: pd.DataFrame) -> pd.DataFrame:
+def _weight_table(model: MultiTaskSCCA, side: Side, about: pd.DataFrame) -> pd.DataFrame:
     """Add scope and weights to a description of a side's columns, and keep those in use.
 
     Noise gets weights too, so only confirmed pairs make a column shared or specific.
@@ -68,7 +68,7 @@ def _weight_table(model: "MultiTaskSCCA", side: Side, about: pd.DataFrame) -> pd
     return table.iloc[order[standard[order].any(axis=1)]].reset_index(drop=True)
 
 
-def facts(model: "MultiTaskSCCA") -> dict[str, str]:
+def facts(model: MultiTaskSCCA) -> dict[str, str]:
     """Return the summary's heading lines, the test of each pair first."""
     lines = {}
     if model.test_ is not None:
@@ -94,7 +94,7 @@ def facts(model: "MultiTaskSCCA") -> dict[str, str]:
     return lines
 
 
-def pair_title(model: "MultiTaskSCCA", row: pd.Series) -> str:
+def pair_title(model: MultiTaskSCCA, row: pd.Series) -> str:
     """Name the pair of one row of the test, as in ``"Diagnosis AD, component 2"``."""
     title = f"Diagnosis {as_text(row['diagnosis'])}" if len(model.layout_.diagnosis) else "Everyone"
     return (
