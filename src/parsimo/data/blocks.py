@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from parsimo.data.ids import IdForm, id_text, is_id_name, reduce_ids, refuse_repeated_ids
-from parsimo.data.names import BLOCK_SEPARATOR, column_names, examples, quote, suggest
+from parsimo.data.names import BLOCK_SEPARATOR, column_names, examples, is_among, quote, suggest
 from parsimo.data.table import as_frame, column_chunks
 from parsimo.errors import InputError, ParsimoWarning
 
@@ -185,7 +185,7 @@ def _check_overlap(frames: dict[str, pd.DataFrame]) -> None:
         return
     for name, frame in frames.items():
         others = {other: part.index for other, part in frames.items() if other != name}
-        shared = np.logical_or.reduce([frame.index.isin(ids) for ids in others.values()])
+        shared = np.logical_or.reduce([is_among(frame.index, ids) for ids in others.values()])
         other, ids = next(iter(others.items()))
         contrast = (
             f"It has {examples(frame.index[~shared], 3)}, and {quote(other)} has "
@@ -258,7 +258,11 @@ def _label_per_column(
     setting: Any, names: np.ndarray | None, n_features: int, what: str
 ) -> np.ndarray:
     known = pd.RangeIndex(n_features) if names is None else pd.Index(names, dtype=object)
-    if isinstance(setting, pd.Series) and names is not None and setting.index.isin(names).any():
+    if (
+        isinstance(setting, pd.Series)
+        and names is not None
+        and is_among(setting.index, names).any()
+    ):
         setting = setting.to_dict()
     if not isinstance(setting, Mapping):
         labels = np.asarray(setting, dtype=object)

@@ -20,6 +20,11 @@ def quote(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:56]}...'"
 
 
+def is_among(names: Any, others: Any) -> np.ndarray:
+    """Flag the names that ``others`` holds. On its own text type pandas takes 50 times as long."""
+    return pd.Index(names, dtype=object).isin(others)
+
+
 def examples(values: Collection[Any], limit: int = 5, show: Callable[[Any], str] = quote) -> str:
     """List the first few of ``values`` and count the rest."""
     shown = ", ".join(map(show, islice(values, limit)))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from parsimo.data.blocks import side_by_side, with_prefix
 from parsimo.data.cells import parse_numbers
 from parsimo.data.ids import is_id_name
-from parsimo.data.names import BLOCK_SEPARATOR, count, examples, fold, quote, suggest
+from parsimo.data.names import BLOCK_SEPARATOR, count, examples, fold, is_among, quote, suggest
 from parsimo.data.table import columns_of_kind, numeric_columns
 from parsimo.errors import InputError
 from parsimo.io.grid import replace_columns
@@ -63,7 +63,7 @@ class Cohort:
             ((name, columns),) = self.features.items()
             block = self.inputs.blocks[name]
             if block.genotypes is not None:
-                calls = block.genotypes[block.rows[self.rows], block.columns.isin(columns)]
+                calls = block.genotypes[block.rows[self.rows], is_among(block.columns, columns)]
                 return calls.with_index(self.ids)
         parts = [with_prefix(name, self._by_position(name)) for name in sorted(self.features)]
         if self.predictors or not parts:

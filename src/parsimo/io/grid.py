@@ -90,12 +90,18 @@ def _chunks(rows: list[str], width: int) -> Iterator[tuple[slice, list[str]]]:
 
 
 def _split(rows: list[str]) -> pa.Array:
-    """All the rows' cells, in half the time that Arrow's own split takes."""
-    joined = UNIT.join(["", *rows, ""]).encode()
-    offsets = np.flatnonzero(np.frombuffer(joined, np.uint8) == ord(UNIT))
+    """All the rows' cells, several times faster than by Arrow's own split."""
+    joined = np.frombuffer(UNIT.join(["", *rows, ""]).encode(), np.uint8)
+    is_unit = joined == ord(UNIT)
+    offsets = np.flatnonzero(is_unit)
     offsets -= np.arange(len(offsets))
-    buffers = pa.py_buffer(offsets), pa.py_buffer(joined.translate(None, UNIT.encode()))
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+    is_kept = pa.Array.from_buffers(pa.bool_(), len(joined), [None, _bits(~is_unit)])
+    letters = pa.array(joined).filter(is_kept).buffers()[1]
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), letters)
+
+
+def _bits(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 def _parse_numbers(
@@ -126,7 +132,7 @@ def _parse_numbers(
 def _cast(cells: pa.Array, is_wanted: np.ndarray) -> np.ndarray | None:
     """The wanted cells as floats, or None if one is no number. The others' values are arbitrary."""
     _, offsets, data = cells.buffers()
-    valid = pa.py_buffer(np.packbits(is_wanted, bitorder="little"))
+    valid = _bits(is_wanted)
     try:
         floats = pa.LargeStringArray.from_buffers(len(cells), offsets, data, valid).cast("float64")
     except pa.ArrowInvalid:
@@ -141,7 +147,7 @@ def _cast_numbers(cells: pa.Array, is_wanted: np.ndarray) -> np.ndarray:
     if edges[-1] == 0:
         return np.full(len(cells), np.nan)
     # A look at each cell's two ends is far cheaper than a pattern, and nearly always enough.
-    raw, starts, ends = np.frombuffer(data, np.uint8), edges[:-1], edges[1:]
+    raw, starts, ends = np.frombuffer(data, np.uint8, edges[-1]), edges[:-1], edges[1:]
     is_number = is_wanted & (ends > starts)
     is_number &= _OPENS_NUMBER.take(raw.take(starts, mode="clip"))
     is_number &= _IS_DIGIT.take(raw.take(ends - 1, mode="clip"))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from parsimo.data.blocks import DEFAULT_BLOCK, side_by_side, split_name
 from parsimo.data.genotypes import as_floats
-from parsimo.data.names import BLOCK_SEPARATOR, examples, fold, quote, suggest
+from parsimo.data.names import BLOCK_SEPARATOR, examples, fold, is_among, quote, suggest
 from parsimo.errors import InputError
 from parsimo.io.cohort import Cohort, locate
 from parsimo.io.inputs import Block, Inputs, open_inputs
@@ -51,7 +51,7 @@ def read_new_people(
         name: found.drop([column for owner, column in excluded if owner == name], errors="ignore")
         for name, found in renames.items()
     }
-    elsewhere = names[~names.isin(pd.concat(renames.values()))] if renames else names
+    elsewhere = names[~is_among(names, pd.concat(renames.values()))] if renames else names
     predictors = _in_sample_sheet(inputs, elsewhere, excluded)
     if not predictors and not renames:
         _refuse_files(inputs, names)
@@ -108,7 +108,7 @@ def _features_of(block: str, names: pd.Index) -> pd.Series:
 
 def _present(block: Block, expected: pd.Series) -> pd.Series:
     """The model's name for each feature of the file that it knows, in any letter case."""
-    is_exact = expected.index.isin(block.columns)
+    is_exact = is_among(expected.index, block.columns)
     respelt = {block.source.lookup(feature): name for feature, name in expected[~is_exact].items()}
     respelt = {key: name for key, name in respelt.items() if key and key not in expected.index}
     return pd.concat([expected[is_exact], pd.Series(respelt)]) if respelt else expected[is_exact]

@@ -28,6 +28,7 @@ PART_SEPARATOR = "::"
 _MOST_COLUMN_NOTES = 10
 # A wider table is a matrix of measurements, and one type lets estimators use it without a copy.
 _MOST_TYPED_COLUMNS = 1000
+_ROWS_GLANCED = 20  # They rule out most columns of measurements as whole numbers.
 _INFINITE = "is infinite, as the logarithm of zero would be. Correct it, or empty the cell"
 
 
@@ -262,8 +263,9 @@ def _finish_numbers(
             row = int(np.argmax(np.isinf(matrix[:, j])))
             problems[chunk.columns[j]] = Problem(row, matrix[row, j], _INFINITE)
         is_whole = columns_of_kind(chunk, "f") & keeps_integers
-        if is_whole.any():
-            is_whole &= ((matrix == np.rint(matrix)) & (np.abs(matrix) < 2**53)).all(axis=0)
+        for cells in (matrix[:_ROWS_GLANCED], matrix):
+            if is_whole.any():
+                is_whole &= ((cells == np.rint(cells)) & (np.abs(cells) < 2**53)).all(axis=0)
         for chosen, kind in ((is_coded, np.float64), (is_whole, np.int64)):
             if chosen.any():
                 values = matrix[:, chosen].astype(kind, copy=False)

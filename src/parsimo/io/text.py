@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import io
 import lzma
 import re
 from collections import Counter
@@ -51,17 +52,15 @@ class Record:
 
 def read_bytes(path: Path) -> bytes:
     """A file's content, decompressed, unless it would not fit in memory."""
-    with path.open("rb") as file:
-        opener = _OPENERS.get(file.peek(3)[:3])
-        require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}", TOO_LARGE)
-        if opener is None:
-            return file.read()
-        parts: list[bytes] = []
-        with opener(file) as stream:
-            while part := stream.read(_BYTES_PER_READ):
-                parts.append(part)
-                size = sum(map(len, parts))
-                require_memory(_MEMORY_PER_BYTE * size, f"Reading {path}", TOO_LARGE)
+    require_memory(_MEMORY_PER_BYTE * path.stat().st_size, f"Reading {path}", TOO_LARGE)
+    content = path.read_bytes()
+    if (opener := _OPENERS.get(content[:3])) is None:
+        return content
+    parts: list[bytes] = []
+    with opener(io.BytesIO(content)) as stream:
+        while part := stream.read(_BYTES_PER_READ):
+            parts.append(part)
+            require_memory(_MEMORY_PER_BYTE * sum(map(len, parts)), f"Reading {path}", TOO_LARGE)
     return b"".join(parts)
 
 
@@ -154,6 +153,9 @@ def _quoted(line: str, separator: str, following: Iterator[tuple[int, str]]) -> 
     if separator == " ":
         line = line.replace("\t", " ").strip()
     # Mostly only the id is quoted, and the csv module need not see the numbers after it.
+    label, _, numbers = line[1:].partition('"' + separator)
+    if line[0] == '"' and numbers and '"' not in label and '"' not in numbers:
+        return label + UNIT + _plain(numbers, separator)
     end = line.find(separator, line.rindex('"'))
     head, tail = (line, "") if end < 0 else (line[:end], line[end:])
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}

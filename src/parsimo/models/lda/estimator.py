@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from parsimo.checks import check_same_rows
 from parsimo.data.blocks import resolve_blocks, resolve_groups
 from parsimo.data.encoding import tolerate_unseen_levels
-from parsimo.data.names import examples
+from parsimo.data.names import examples, is_among
 from parsimo.data.table import Table, as_table
 from parsimo.errors import InputError, ParsimoWarning
 from parsimo.models.base import SparseModel, in_order_of
@@ -313,8 +313,8 @@ class IntegrativeLDA(
         wanted = np.unique(sources[columns])
         needed = np.unique(sources[self.rules_[0].columns])
         if names is not None and table.names is not None:
-            given = pd.Index(names).isin(table.names)
-            lost = ~pd.Index(self.blocks_[needed]).isin(self.blocks_[given])
+            given = is_among(names, table.names)
+            lost = ~is_among(self.blocks_[needed], self.blocks_[given])
             if lost.any() and given[wanted].any():
                 absent = np.unique(self.blocks_[needed[lost]])
                 warnings.warn(
