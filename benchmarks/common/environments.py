@@ -14,7 +14,7 @@ CHECKOUT = Path(__file__).parents[2]
 # One environment each, since their pins on NumPy and pandas conflict with ours and each other's.
 PYTHON_PEERS = {
     "adelie": ["adelie==1.1.52"],
-    "cca-zoo": ["cca-zoo==4.0.1"],
+    "cca-zoo": ["cca-zoo==4.0.1", "scikit-learn<1.10"],  # It imports a private name.
     "pycasso": ["pycasso==2.0.1", "scipy"],
     "skglm": ["skglm==0.5"],
 }
