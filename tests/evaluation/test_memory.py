@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import parsimo as pm
 from parsimo.data.table import as_table
+from parsimo.engine.path import solve_paths
 
 pytestmark = pytest.mark.filterwarnings("ignore::parsimo.ParsimoWarning")
 
@@ -52,6 +53,22 @@ def test_a_memory_map_is_streamed_to_the_same_fit(job, tmp_path, monkeypatch):
     model, y = study(job, X)
     assert traced_fit(model, np.load(tmp_path / "X.npy", mmap_mode="r"), y) < X.nbytes
     np.testing.assert_allclose(model.coef_, clone(model).fit(X, y).coef_, atol=1e-4)
+
+
+def test_random_starts_on_a_wide_table_stay_far_sparser_than_its_rows(monkeypatch):
+    sizes = []
+
+    def counted(*arguments, **options):
+        paths = solve_paths(*arguments, **options)
+        sizes.extend(path.coefs.nnz for path in paths)
+        return paths
+
+    monkeypatch.setattr("parsimo.engine.exact.lla.solve_paths", counted)
+    X = np.random.default_rng(0).standard_normal((1200, 20_000), np.float32)
+    model = pm.ConcaveRegression(alpha=0.2, solver="lla", lla_start="random")
+    model.fit(X, study("regress", X)[1])
+    assert np.flatnonzero(model.coef_).tolist() == [0, 1, 2]
+    assert max(sizes) < len(X) / 4
 
 
 def test_the_numbers_beside_a_few_other_columns_are_not_copied():

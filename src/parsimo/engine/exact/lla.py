@@ -13,6 +13,7 @@ from parsimo.engine.penalties import Penalty
 from parsimo.engine.problem import Problem
 
 MOST_STEPS = 200
+_MOST_DRAWN = 1000  # With more, the first lasso would take in as many columns as there are rows.
 STARTS = ("all", "zero", "lasso", "random")
 
 
@@ -22,9 +23,11 @@ def starting_weights(
     """Return the weights of the first lasso for each start.
 
     The first step from zero is the lasso at the penalty's level, so the lasso start takes half of
-    it. A random start is uniform within the knee.
+    it. A random start is uniform within the knee, on at most `_MOST_DRAWN` random columns.
     """
-    draws = np.random.default_rng(seed).uniform(0.0, penalty.knee, (n_random, size))
+    rng = np.random.default_rng(seed)
+    draws = rng.uniform(0.0, penalty.knee, (n_random, size))
+    draws *= rng.permuted(np.tile(np.arange(size) < _MOST_DRAWN, (n_random, 1)), axis=1)
     weights = {
         "zero": [np.full(size, penalty.level)],
         "lasso": [np.full(size, penalty.level / 2)],
