@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import mean_pinball_loss
 
 from parsimo.assess.job import Assessment, Baseline, Columns, Metric, Split
 from parsimo.data.table import as_table
@@ -69,6 +68,8 @@ class Regression(Assessment):
         return self.predict(split.fit(solver="heuristic", **_LASSO), split)
 
     def _d2(self, columns: Columns) -> float:
+        from sklearn.metrics import mean_pinball_loss  # Slow to import, and only quantiles need it.
+
         observed = columns["observed"]
         ours, constant = (
             mean_pinball_loss(

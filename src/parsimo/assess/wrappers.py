@@ -1,5 +1,6 @@
 """Estimators inside a pipeline or a search, and subsets of any kind of table."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from parsimo.data.genotypes import Genotypes
@@ -23,7 +23,7 @@ from parsimo.tuning.parallel import parallel_map
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     """Return the preprocessing steps, and the model at the heart of pipelines and searches."""
-    if isinstance(estimator, Pipeline):
+    if _is_pipeline(estimator):
         steps, model = unwrap(estimator[-1])
         before = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
         return [*before, *steps], model
@@ -36,7 +36,7 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
 
 def rewrap(estimator: Any, change: Callable[[Any], Any]) -> Any:
     """Copy a fitted estimator, unfitted, with searches settled and ``change(model)`` inside."""
-    if isinstance(estimator, Pipeline):
+    if _is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return clone(estimator).set_params(**{name: rewrap(last, change)})
     if _is_search(estimator):
@@ -72,7 +72,7 @@ def _groups_keyword(estimator: Any) -> str | None:
     metadata are routed. Routing cannot serve throughout, as a pipeline then fails to score a model
     that takes no sample weights.
     """
-    if isinstance(estimator, Pipeline):
+    if _is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return (keyword := _groups_keyword(last)) and f"{name}__{keyword}"
     if _is_search(estimator):
@@ -183,3 +183,9 @@ def _indexable(data: Any) -> Any:
 
 def _is_search(estimator: Any) -> bool:
     return all(hasattr(estimator, name) for name in ("estimator", "cv", "refit"))
+
+
+def _is_pipeline(estimator: Any) -> bool:
+    """Importing the class would take a fifth of a helper's start, and no instance precedes it."""
+    module = sys.modules.get("sklearn.pipeline")
+    return isinstance(estimator, getattr(module, "Pipeline", ()))
