@@ -15,6 +15,7 @@ CHECKOUT = Path(__file__).parents[2]
 PYTHON_PEERS = {
     "adelie": ["adelie==1.1.52"],
     "cca-zoo": ["cca-zoo==4.0.1", "scikit-learn<1.10"],  # It imports a private name.
+    "econml": ["econml==0.17.1"],
     "pycasso": ["pycasso==2.0.1", "scipy"],
     "skglm": ["skglm==0.5"],
 }

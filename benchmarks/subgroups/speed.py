@@ -1,18 +1,21 @@
 """CPU time and error against econml's DRPolicyForest, and growth with the size of the study.
 
-python -m benchmarks.subgroups.speed [peer] [growth]     (needs `pip install econml`)
+python -m benchmarks.subgroups.speed [peer] [growth]
 """
 
 import argparse
 import warnings
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.common.python_peer import PythonPeer
 from benchmarks.common.tables import hardware_line, markdown_table
 from benchmarks.common.timing import cpu_time, peak_bytes
+from benchmarks.subgroups.peer import fit_forest
 from parsimo import TreatmentRule
 from parsimo.datasets.subgroups import SimulatedTrial, make_trial
 
@@ -23,43 +26,35 @@ def as_numbers(X: pd.DataFrame) -> np.ndarray:
     return pd.get_dummies(X.assign(**ranks)).to_numpy(float)
 
 
-def fit_rule(study: SimulatedTrial, **settings: Any) -> TreatmentRule:
-    return TreatmentRule(**settings).fit(study.X, study.y)
+def by_rule(study: SimulatedTrial, X: pd.DataFrame, **settings: Any) -> tuple[float, np.ndarray]:
+    """Return the fit's CPU seconds, and the arms that it gives to new people."""
+    seconds, rule = cpu_time(partial(TreatmentRule(**settings).fit, study.X, study.y), 1)
+    return seconds, rule.predict(X)
 
 
-def fit_forest(study: SimulatedTrial, quick: bool) -> Any:
-    """Fit with econml's defaults or, if ``quick``, with linear working models in their place."""
-    from econml.policy import DRPolicyForest
-    from sklearn.linear_model import LogisticRegression, Ridge
-
-    models = (
-        {"model_regression": Ridge(), "model_propensity": LogisticRegression()} if quick else {}
-    )
-    forest = DRPolicyForest(n_jobs=1, random_state=0, **models)
-    return forest.fit(study.y["outcome"], study.y["treatment"] == "treated", X=as_numbers(study.X))
+def by_forest(
+    econml: PythonPeer, quick: bool, study: SimulatedTrial, X: pd.DataFrame
+) -> tuple[float, np.ndarray]:
+    training = as_numbers(study.X), study.y["treatment"] == "treated", study.y["outcome"]
+    seconds, is_treated = econml.call(fit_forest, *training, as_numbers(X), quick)
+    return seconds, np.where(is_treated, "treated", "control")
 
 
 def peer_table() -> str:
     new, rows = make_trial(20_000, random_state=0), []
-    methods = {
-        "TreatmentRule": fit_rule,
-        "TreatmentRule, no intervals (as the forest)": partial(fit_rule, intervals=False),
-        "DRPolicyForest": partial(fit_forest, quick=False),
-        "DRPolicyForest, linear working models": partial(fit_forest, quick=True),
-    }
-    for method in methods.values():
-        method(make_trial(200))
-    for n, runs in ((500, 5), (50_000, 1)):
-        for name, method in methods.items():
-            results = []
-            for seed in range(1, runs + 1):
-                seconds, model = cpu_time(partial(method, make_trial(n, random_state=seed)), 1)
-                if isinstance(model, TreatmentRule):
-                    arms = model.predict(new.X)
-                else:
-                    arms = np.where(model.predict(as_numbers(new.X)), "treated", "control")
-                results.append((seconds, new.error(arms)))
-            rows.append([f"{n:,}", name, *np.mean(results, axis=0).tolist()])
+    with PythonPeer("econml") as econml:
+        methods = {
+            "TreatmentRule": by_rule,
+            "TreatmentRule, no intervals (as the forest)": partial(by_rule, intervals=False),
+            "DRPolicyForest": partial(by_forest, econml, False),
+            "DRPolicyForest, linear working models": partial(by_forest, econml, True),
+        }
+        for method in methods.values():
+            method(make_trial(200), new.X)
+        for (n, runs), (name, method) in product([(500, 5), (50_000, 1)], methods.items()):
+            results = [method(make_trial(n, random_state=k + 1), new.X) for k in range(runs)]
+            figures = [(seconds, new.error(arms)) for seconds, arms in results]
+            rows.append([f"{n:,}", name, *np.mean(figures, axis=0).tolist()])
     return markdown_table(["n", "Method", "CPU seconds", "Given the worse arm"], rows)
 
 
