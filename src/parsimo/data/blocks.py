@@ -258,11 +258,7 @@ def _label_per_column(
     setting: Any, names: np.ndarray | None, n_features: int, what: str
 ) -> np.ndarray:
     known = pd.RangeIndex(n_features) if names is None else pd.Index(names, dtype=object)
-    if (
-        isinstance(setting, pd.Series)
-        and names is not None
-        and is_among(setting.index, names).any()
-    ):
+    if isinstance(setting, pd.Series) and names is not None and known.isin(setting.index).any():
         setting = setting.to_dict()
     if not isinstance(setting, Mapping):
         labels = np.asarray(setting, dtype=object)

@@ -152,10 +152,11 @@ def _plain(line: str, separator: str) -> str:
 def _quoted(line: str, separator: str, following: Iterator[tuple[int, str]]) -> str:
     if separator == " ":
         line = line.replace("\t", " ").strip()
-    # Mostly only the id is quoted, and the csv module need not see the numbers after it.
+    # Mostly only the id is quoted, which needs no csv module.
     label, _, numbers = line[1:].partition('"' + separator)
     if line[0] == '"' and numbers and '"' not in label and '"' not in numbers:
         return label + UNIT + _plain(numbers, separator)
+    # Otherwise it reads up to the last quoted cell.
     end = line.find(separator, line.rindex('"'))
     head, tail = (line, "") if end < 0 else (line[:end], line[end:])
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
